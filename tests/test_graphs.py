@@ -1,4 +1,4 @@
-"""8-bit graphs, and the GPU path's logic on the CPU."""
+"""8-bit graphs, and the GPU path: on a GPU where there is one, and always on the CPU."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -33,6 +33,13 @@ def images():
     return path.images(np.concatenate(list(found)))
 
 
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return request.param
+
+
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     monkeypatch.setattr(gpu, "BATCHES", (2, 6))
@@ -53,14 +60,14 @@ def test_no_shipped_weight_can_saturate_avx2():
 
 
 @pytest.mark.parametrize("name", ["hoarseness", "covid-cough"])
-def test_torch_agrees_with_onnx_runtime(name, images):
+def test_torch_agrees_with_onnx_runtime(name, images, device):
     graph = read_model(name).graph
-    on_torch = gpu.TorchGraph(graph, "cpu")
+    on_torch = gpu.TorchGraph(graph, device)
     for batch in images[:5], images[5:6]:
         assert on_torch(batch)[:, 0] == pytest.approx(Graph(graph)(batch)[:, 0], abs=0.02)
 
 
-def test_all_four_blocks_keep_their_features_through_every_form(images, tmp_path):
+def test_all_four_blocks_keep_their_features_through_every_form(images, device, tmp_path):
     torch.manual_seed(0)
     whole = timm.create_model("densenet121").eval()
     save_file(whole.state_dict(), weights := tmp_path / "densenet.safetensors")
@@ -72,7 +79,7 @@ def test_all_four_blocks_keep_their_features_through_every_form(images, tmp_path
         assert torch.allclose(network.features(some), published, atol=1e-3)
         expected = network(some).numpy()
     graph = quantize(export(network, some, {0: "segments"}), images[4:])
-    for run in Graph(graph), gpu.TorchGraph(graph, "cpu"):
+    for run in Graph(graph), gpu.TorchGraph(graph, device):
         assert run(images[:4]) == pytest.approx(expected, abs=0.03)
 
 

@@ -16,12 +16,12 @@ from torch.nn import functional
 from epivox.audio import Floats
 from epivox.errors import InputError
 
-BATCHES = 16, 128
+BATCHES = 8, 16, 32
 _Step = Callable[..., Tensor]
 
 
 class TorchGraph:
-    """For one thread at a time, and at most the larger of `BATCHES`."""
+    """For one thread at a time, and at most the largest of `BATCHES`."""
 
     def __init__(self, graph: bytes, device: str) -> None:
         on_gpu = device != "cpu"
