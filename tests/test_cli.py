@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -17,6 +18,17 @@ def test_screen_gives_a_line_per_file_and_goes_on_past_bad_ones(generated, tmp_p
     assert "No such file" in absent["reason"]
     assert (good["model"], good["outcome"], good["reason"]) == ("hoarseness", "not_flagged", None)
     assert done.returncode == 1
+
+
+def test_screen_answers_alike_from_several_processes(generated, tmp_path):
+    odd = tmp_path / os.fsdecode(b"caf\xe9.wav")
+    odd.write_bytes(generated[0].read_bytes())
+    files = *generated, odd, "absent.wav", *generated[:3]
+    one, several = (epivox("screen", "--json", *files, "--jobs", n, check=False) for n in (1, 4))
+    assert len(several.stdout.splitlines()) == len(files)
+    assert (several.stdout, several.returncode) == (one.stdout, 1)
+    refused = epivox("screen", *files, "--jobs", 4, "--task", "vowel", check=False)
+    assert refused.stderr.startswith("epivox: no model here takes vowel")
 
 
 def test_screen_leaves_nothing_in_the_home_folder(generated, tmp_path):

@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -17,37 +16,20 @@ def screen(
 ) -> None:
     """Score files offline. Nothing is stored. Exits with 1 if a file could not be read."""
     with needs_extra("server"):
-        from epivox.audio.codec import read_audio
-        from epivox.cli import adapters
+        from epivox.cli.offline import judge_files
         from epivox.cli.settings import load_settings
-        from epivox.errors import InputError
-        from epivox.messages import Verdict, require_accepted_task
-        from epivox.progress import parallel, show
+        from epivox.progress import show
 
     settings = load_settings(models=models, device=device, jobs=jobs)
-    screeners = adapters.screeners(settings)
-    require_accepted_task([one.description for one in screeners], [task])
-    screeners = [one for one in screeners if one.description.accepts([task])]
-    unreadable = []
-
-    def judge(path: str) -> list[Verdict]:
-        try:
-            pcm = read_audio(Path(path))
-        except InputError as error:
-            unreadable.append(path)
-            reason = str(error).removeprefix(f"{Path(path)}: ")
-            return [one.description.verdict(reason=reason) for one in screeners]
-        return [one.screen([(task, pcm)]) for one in screeners]
-
-    for path, verdicts in zip(
-        files, parallel(judge, files, "Screening", settings.jobs), strict=True
-    ):
-        for verdict in verdicts:
+    all_read, caveats = True, {}
+    for path, judged in zip(files, judge_files(files, task, settings), strict=True):
+        all_read &= judged.readable
+        for verdict, caveat in judged.answers:
+            caveats[verdict.model, verdict.model_version] = f"{verdict.model}: {caveat}"
             detail = verdict.reason or f"{verdict.model} score {verdict.score:.2f}"
             details = ", ".join(filter(None, (verdict.label, detail, verdict.caution)))
             text = f"{path}: {verdict.outcome} ({details})"
             show(json.dumps({"path": path, **verdict.model_dump()}) if as_json else text)
     if not as_json:
-        for one in screeners:
-            typer.echo(f"{one.description.name}: {one.description.caveat}", err=True)
-    raise typer.Exit(bool(unreadable))
+        typer.echo("\n".join(caveats.values()), err=True)
+    raise typer.Exit(not all_read)
