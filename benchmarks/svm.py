@@ -21,11 +21,19 @@ import numpy as np
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import read_audio
 from epivox.model.evaluation.auc import auc, matched_auc
-from epivox.model.svm.trials import TrialSettings, open_feature_set, prepare
-from epivox.model.svm.voting import vote
+from epivox.model.evaluation.channels import with_waiting
+from epivox.model.svm.trials import TrialSettings, measure, open_feature_set, prepare
+from epivox.model.svm.voting import THRESHOLD, vote
 from epivox.model.training.manifest import plan_classes, read_manifests
 from epivox.model.training.selection import choose_features
-from epivox.model.training.svm import Recipe, cross_validate, fit, measure_visits, plan_tasks
+from epivox.model.training.svm import (
+    Recipe,
+    cross_validate,
+    fit,
+    measure_visits,
+    plan_tasks,
+    strangers,
+)
 
 SETS = {"PVQD": "pvqd/manifest.csv", "SVD": "svd/manifest.csv", "Coughs": "coughs/telephone.csv"}
 FEATURES = ["epivox", "compare"] if find_spec("opensmile") else ["epivox"]
@@ -78,11 +86,38 @@ def accuracy(corpora):
 
 
 def silence(corpora):
-    """How much of the coughs' label lies in the silence that trimming removes."""
-    for features in FEATURES:
-        untrimmed = TrialSettings(margin_ms=60_000)
-        visits, recipe = load(corpora / SETS["Coughs"], features=features, trials=untrimmed)
-        print(f"Coughs untrimmed, {features}: {over_seeds(visits, recipe)}")
+    """What keeping the silence around a cough gains on these files, and loses on a live line."""
+    feature_set = open_feature_set("epivox")
+    for margin_ms in 0, 100, 300, 60_000:
+        visits, recipe = load(corpora / SETS["Coughs"], trials=TrialSettings(margin_ms=margin_ms))
+        waited = (with_waiting(read_audio(v.examples[0].path), n) for n, v in enumerate(visits))
+        ways = {
+            "as filed": [visit.measured for visit in visits],
+            "with a wait": [
+                measure([("cough", pcm)], recipe.min_seconds, recipe.trials, feature_set)
+                for pcm in waited
+            ],
+        }
+        runs = [strangers(visits, replace(recipe, seed=seed)) for seed in SEEDS]
+        positive = np.array([visit.label in recipe.flagged for visit in visits])
+        for way, measured in ways.items():
+            figures = [flagging(panels, measured, positive, recipe) for panels in runs]
+            area, found, false = np.mean(figures, axis=0)
+            print(
+                f"Margin of {margin_ms} ms, {way}: AUC {area:.3f};"
+                f" flags {found:.0%} of positives and {false:.0%} of negatives"
+            )
+
+
+def flagging(panels, measured, positive, recipe):
+    scores = np.array(
+        [
+            vote(panel.margins(one.features), recipe.flagged).score if one.features else np.nan
+            for panel, one in zip(panels, measured, strict=True)
+        ]
+    )
+    sides = (scores[side & ~np.isnan(scores)] for side in (positive, ~positive))
+    return auc(positive, scores), *(np.mean(side >= THRESHOLD) for side in sides)
 
 
 def speed(corpora):

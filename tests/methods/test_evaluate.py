@@ -51,7 +51,7 @@ def test_the_report_of_nine_classifiers(written):
     assert report["baselines"]["symptoms"]["value"] == 1
     assert report["baselines"]["age"]["value"] > 0.8
     assert 0 < report["matched"]["positives"] == report["matched"]["negatives"] < 6
-    assert len(report["simulated"]) == 3
+    assert len(report["simulated"]) == 4
     assert all(one != overall for one in report["simulated"].values())
     assert len(report["classes"]["pairs"]) == 9
     for profile in report["classes"]["profiles"]:

@@ -77,6 +77,17 @@ def test_a_made_voice_gives_back_its_jitter_and_shimmer(spread):
     assert shimmer == pytest.approx(4 * mean_difference, rel=0.15)
 
 
+def test_flux_rises_only_in_the_band_that_wavers():
+    time = np.arange(RATE_HZ) / RATE_HZ
+    low, high = (0.05 * np.sin(2 * np.pi * hz * time) for hz in (400, 3000))
+    steady, wavering = (
+        named((low + high * (1 + depth * np.sin(40 * time))).astype(np.float32))
+        for depth in (0, 0.3)
+    )
+    rise = {hz: wavering[n := f"flux_from_{hz}hz.p50"] - steady[n] for hz in (250, 2000)}
+    assert abs(rise[250]) < 1 < 5 < rise[2000]
+
+
 def test_rasta_is_the_published_filter_and_ignores_the_microphone():
     bands = np.random.default_rng(0).normal(size=(3, 400)).astype(np.float32)
     expected = signal.lfilter([0.2, 0.1, 0, -0.1, -0.2], [1, -0.94], bands - bands[:, :1])

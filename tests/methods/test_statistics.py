@@ -14,6 +14,7 @@ from epivox.model.evaluation.channels import (
     through_room,
     through_telephone,
     with_noise,
+    with_waiting,
 )
 from epivox.model.evaluation.cohorts import describe_cohorts, dunn
 from epivox.model.evaluation.metrics import Case
@@ -144,3 +145,12 @@ def test_noise_has_the_stated_ratio_and_the_room_its_decay():
     assert 10 * np.log10(left[RATE_HZ // 20] / left[RATE_HZ * 3 // 10]) == pytest.approx(30, abs=3)
     assert np.array_equal(through_room(pcm, 10, 1), through_room(pcm, 10, 1))
     assert not np.array_equal(through_room(pcm, 10, 1), through_room(pcm, 10, 2))
+
+
+def test_a_wait_is_as_quiet_as_the_pause_and_leaves_the_sound_alone():
+    pause = hiss(0.2) // 50
+    pcm = np.concatenate([hiss(1), pause])
+    before, middle, after = np.split(with_waiting(pcm, 1), [RATE_HZ, -RATE_HZ])
+    assert np.array_equal(middle, pcm)
+    assert [before.std(), after.std()] == pytest.approx([pause.std()] * 2, rel=0.1)
+    assert len(with_waiting(pcm[:1], 1)) == 2 * RATE_HZ + 1

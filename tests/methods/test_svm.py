@@ -8,12 +8,15 @@ from itertools import combinations
 import httpx
 import numpy as np
 import pytest
+import scipy.signal
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.svm import SVC
 
+from epivox.audio.codec import read_audio
 from epivox.errors import InputError
 from epivox.model.evaluation.auc import auc
+from epivox.model.evaluation.channels import with_waiting
 from epivox.model.loading import load_screener
 from epivox.model.svm.trials import (
     FeatureSet,
@@ -25,7 +28,7 @@ from epivox.model.svm.trials import (
 )
 from epivox.model.svm.voting import THRESHOLD, vote
 from epivox.model.training.folds import deal_folds
-from epivox.model.training.manifest import Example, read_manifests
+from epivox.model.training.manifest import Example, plan_classes, read_manifests
 from epivox.model.training.selection import select_by_correlation
 from epivox.model.training.svm import Recipe, Visit, cross_validate, fit, measure_visits
 from epivox.streams.flow.script import plan_steps
@@ -87,6 +90,32 @@ def test_waiting_and_level_do_not_change_a_trial():
     assert 20 * np.log10(plain.std()) == pytest.approx(-26, abs=0.01)
 
 
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("below_db", [15, 30, 45])
+def test_a_wait_in_rumble_with_a_click_is_trimmed_away(task, below_db):
+    voice = record("healthy", task, 0)[4000:-4000].astype(float)
+    rumble = scipy.signal.lfilter([1], [1, -0.95], np.random.default_rng(0).normal(size=80_000))
+    heard = rumble * voice.std() / rumble.std() * 10 ** (-below_db / 20)
+    heard[8000:8040] += 8000
+    heard[32_000:48_000] += voice
+    trial = prepare(task, heard.astype(np.int16), 0.1, TrialSettings())
+    assert 0.3 * len(voice) < len(trial.samples) < 1.05 * len(voice)
+
+
+def test_a_real_model_flags_the_same_share_after_a_wait(corpora):
+    examples = read_manifests([corpora / "svd/manifest.csv"])
+    recipe = Recipe(*plan_classes(examples, "healthy", []), {"sentence": 0.5})
+    panel, features = fit(measure_visits(examples[::3], recipe), recipe), open_feature_set("epivox")
+
+    def flagged(pcm):
+        found = measure([("sentence", pcm)], recipe.min_seconds, recipe.trials, features).features
+        return vote(panel.margins(found), recipe.flagged).score >= THRESHOLD
+
+    healthy = [read_audio(one.path) for one in examples[1::3] if one.label == "healthy"]
+    plain, waited = np.mean([(flagged(p), flagged(with_waiting(p, 0))) for p in healthy], axis=0)
+    assert abs(waited - plain) < 0.07 < plain < 0.4
+
+
 def test_the_least_noisy_vowel_and_every_cough_are_kept():
     clean = record("healthy", "vowel", 0)
     noisy = clean + hiss(1.5) // 20
@@ -95,8 +124,9 @@ def test_the_least_noisy_vowel_and_every_cough_are_kept():
     ]
     start = FeatureSet("", [], lambda samples: samples[:800].std(keepdims=True))
     features = measure(trials, {"vowel": 0.5, "cough": 0.1}, TrialSettings(), start).features
-    assert len(features["cough"]) == 3
-    assert features["vowel"].tolist() == [[features["cough"].min()]]
+    first, second, third = features["cough"].tolist()
+    assert first == third != second
+    assert features["vowel"].tolist() == [second]
 
 
 def test_selection_is_the_greedy_search_on_halls_merit():

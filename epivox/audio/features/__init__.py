@@ -10,8 +10,8 @@ from epivox.audio.features.spectrum import spectral_contours
 from epivox.audio.features.summary import STATISTICS, correlations, summarise
 from epivox.audio.features.voice import measure_voice
 
-VERSION = 1
-"""Rises whenever a value changes its meaning, which ends the use of models trained before."""
+VERSION = 2
+"""Rises with any change to the values or to trimming, which ends the use of earlier models."""
 MIN_SAMPLES = 1600
 _PAIRED = ("energy", *(f"mfcc{number}" for number in range(1, 15)))
 

@@ -37,6 +37,18 @@ def with_noise(pcm: Pcm, snr_db: float, seed: int, noises: Sequence[Pcm] = ()) -
     return _add_noise(pcm.astype(np.float64), snr_db, np.random.default_rng(seed), noises)
 
 
+def with_waiting(pcm: Pcm, seed: int) -> Pcm:
+    """A second before and after, as a live line leaves, of noise like the quietest 50 ms."""
+    size = min(len(pcm), RATE_HZ // 20)
+    frames = pcm[: len(pcm) // size * size].reshape(-1, size)
+    quiet = frames[frames.var(axis=1).argmin()]
+    spectrum = np.abs(np.fft.rfft((quiet - quiet.mean()) * np.hanning(size), 2 * RATE_HZ))
+    phases = np.exp(2j * np.pi * np.random.default_rng(seed).random(len(spectrum)))
+    noise = np.fft.irfft(spectrum * phases)
+    wait = np.rint(noise * (quiet.std() / _rms(noise)) + quiet.mean()).clip(-32768, 32767)
+    return np.concatenate([wait[:RATE_HZ], pcm, wait[RATE_HZ:]]).astype(np.int16)
+
+
 def through_room(
     pcm: Pcm, snr_db: float, seed: int, noises: Sequence[Pcm] = (), rt60_s: float = 0.5
 ) -> Pcm:

@@ -10,7 +10,12 @@ from epivox.audio.quality import measure_quality
 from epivox.errors import InputError
 from epivox.messages import MAX_SECONDS, Task, Verdict
 from epivox.model import Screener
-from epivox.model.evaluation.channels import through_room, through_telephone, with_noise
+from epivox.model.evaluation.channels import (
+    through_room,
+    through_telephone,
+    with_noise,
+    with_waiting,
+)
 from epivox.model.svm.screener import SvmScreener
 from epivox.model.svm.trials import Measured
 from epivox.model.training.manifest import Example, visits
@@ -27,6 +32,7 @@ CHANNELS: dict[str, Callable[[Pcm, int], Pcm]] = {
     "telephone (G.711)": lambda pcm, _: through_telephone(pcm),
     "noise at 10 dB SNR": lambda pcm, seed: with_noise(pcm, 10, seed),
     "reverberant room at 10 dB SNR": lambda pcm, seed: through_room(pcm, 10, seed),
+    "a second's wait before and after": with_waiting,
 }
 
 

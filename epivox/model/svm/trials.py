@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from epivox.audio import RATE_HZ, Floats, Pcm, features
 from epivox.audio.quality import measure_quality
@@ -28,7 +29,11 @@ class TrialSettings:
     range_db: float = 50.0
     over_noise_db: float = 6.0
     """Sound is within `range_db` of the loud frames, and this far above the quiet ones."""
-    margin_ms: int = 100
+    core_range_db: float = 30.0
+    core_over_noise_db: float = 15.0
+    """Each stretch of it must pass these stricter limits for 30 ms: clicks and rumble do not."""
+    margin_ms: int = 0
+    """Only a file with silence to spare fills a margin, so a model would learn how it was cut."""
     level_dbfs: float = -26.0
     longest_s: float = 60.0
 
@@ -64,7 +69,9 @@ def open_feature_set(name: FeatureSetName) -> FeatureSet:
     smile = opensmile.Smile(opensmile.FeatureSet.ComParE_2016, opensmile.FeatureLevel.Functionals)
     # openSMILE goes through 16 bits, so a cough's peak needs more headroom.
     return FeatureSet(
-        "2016", smile.feature_names, lambda x: smile((x / 4).clip(-0.999, 0.999), RATE_HZ).ravel()
+        f"2016.{features.VERSION}",
+        smile.feature_names,
+        lambda x: smile((x / 4).clip(-0.999, 0.999), RATE_HZ).ravel(),
     )
 
 
@@ -103,8 +110,7 @@ def prepare(task: Task, pcm: Pcm, min_seconds: float, settings: TrialSettings) -
     # The fifth loudest frame: a click cannot set it, and a cough after a long wait still does.
     ordered = np.sort(levels)
     noise, loud = ordered[len(ordered) // 20], ordered[-5:][0]
-    threshold = max(loud - settings.range_db, min(noise + settings.over_noise_db, loud - 20))
-    sound = np.flatnonzero(levels > threshold)
+    sound = _sound_frames(levels, noise, loud, settings)
     needed = max(min_seconds, features.MIN_SAMPLES / RATE_HZ)
     if (seconds := len(sound) * _FRAME / RATE_HZ) < needed:
         return f"too little sound: {seconds:g} s, and {needed:g} s are needed"
@@ -120,3 +126,14 @@ def prepare(task: Task, pcm: Pcm, min_seconds: float, settings: TrialSettings) -
     samples -= samples.mean()
     samples *= 10 ** (settings.level_dbfs / 20) / max(float(samples.std()), 1e-3)
     return Trial(samples, loud - noise)
+
+
+def _sound_frames(
+    levels: Floats, noise: float, loud: float, settings: TrialSettings
+) -> NDArray[np.intp]:
+    """In a recording without a pause the quiet frames are sound too, so both limits have a cap."""
+    edge = max(loud - settings.range_db, min(noise + settings.over_noise_db, loud - 10))
+    core = max(loud - settings.core_range_db, min(noise + settings.core_over_noise_db, loud - 7))
+    stretches = np.cumsum(levels <= edge)
+    held = np.convolve(levels > core, [1, 1, 1])[1:-1] == 3
+    return np.flatnonzero((levels > edge) & np.isin(stretches, stretches[held]))

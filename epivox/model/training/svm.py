@@ -117,6 +117,16 @@ def cross_validate(
     everyone: Sequence[Visit], recipe: Recipe, chosen_by: Panel | None = None
 ) -> list[Margins | None]:
     """Each visit's votes from classifiers that never heard its speaker. None if it is unusable."""
+    return [
+        panel.margins(visit.measured.features) if visit.measured.features else None
+        for visit, panel in zip(everyone, strangers(everyone, recipe, chosen_by), strict=True)
+    ]
+
+
+def strangers(
+    everyone: Sequence[Visit], recipe: Recipe, chosen_by: Panel | None = None
+) -> list[Panel]:
+    """For each visit, the panel that was fitted without its fold."""
     folds = deal_folds(
         [visit.speaker for visit in everyone],
         [(visit.label, *sorted(visit.measured.features)) for visit in everyone],
@@ -129,10 +139,7 @@ def cross_validate(
         return fit(inside, recipe, chosen_by)
 
     panels = list(parallel(without, range(max(folds) + 1), "Cross-validation"))
-    return [
-        panels[fold].margins(visit.measured.features) if visit.measured.features else None
-        for visit, fold in zip(everyone, folds, strict=True)
-    ]
+    return [panels[fold] for fold in folds]
 
 
 def require_enough_people(everyone: Sequence[Visit], recipe: Recipe) -> None:
