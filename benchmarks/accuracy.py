@@ -15,7 +15,7 @@ from epivox.audio.codec import read_audio
 from epivox.audio.quality import measure_quality
 from epivox.model.densenet import DenseNetScreener
 from epivox.model.evaluation.auc import auc, matched_auc
-from epivox.model.evaluation.channels import through_room, through_telephone
+from epivox.model.evaluation.channels import through_room, through_telephone, with_waiting
 from epivox.model.folder import SEPARATOR, read_model
 from epivox.model.training.manifest import read_manifests
 from epivox.model.training.provenance import read_provenance
@@ -25,7 +25,9 @@ CHANNELS = {
     "as recorded": lambda pcm, _: pcm,
     "G.711": lambda pcm, _: through_telephone(pcm),
     "room at 10 dB": lambda pcm, seed: through_room(pcm, 10, seed),
+    "with a wait": with_waiting,
 }
+STAGED = "as recorded", "room at 10 dB"
 STAGES = {
     "with the denoiser": {"preprocessing.denoise": True},
     "with the U-Net": {"preprocessing.separate": True},
@@ -93,13 +95,14 @@ def main(corpora, model, folds, stages, floats):
     else:
         title, main_set = "PVQD", examples("pvqd", task)
         if "sentence" in final.description.min_seconds:
-            report("SVD", examples("svd", "sentence"), folds)
+            for channel in "as recorded", "with a wait":
+                report("SVD", examples("svd", "sentence"), folds, channel)
     for channel in CHANNELS:
         served = report(title, main_set, folds, channel)
         if floats:
             exact = report(f"{title} in floating point", main_set, folds, channel, in_floats=True)
             print(f"  The same verdict: {np.sum(served == exact)} of {len(exact)}")
-        for name, changes in STAGES.items() if stages and channel != "G.711" else ():
+        for name, changes in STAGES.items() if stages and channel in STAGED else ():
             report(f"{title} {name}", main_set, folds, channel, changes)
 
     for other in "speech", "vowel", "cough":

@@ -12,6 +12,7 @@ from safetensors.torch import save_file
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import encode_flac
 from epivox.errors import InputError
+from epivox.model.evaluation.channels import with_noise, with_waiting
 from epivox.model.folder import read_model
 from epivox.model.preprocess import Preprocessing, Preprocessor
 from epivox.model.training import fit as fitting
@@ -23,6 +24,7 @@ from epivox.model.training.provenance import read_provenance
 from epivox.model.training.recipe import DEFAULT
 from epivox.model.training.study import Study
 from epivox.model.training.unet import train_separator
+from tests.methods.voices import record
 from tests.support.builders import hiss, si_sdr, speak, wav
 from tests.support.programs import epivox
 
@@ -78,6 +80,20 @@ def test_the_paper_recipe_searches_without_its_validation_people(folder):
         128,
         250,
     )
+
+
+def test_coughs_keep_the_backbone_frozen_and_ignore_a_wait(folder):
+    (folder / "coughs.csv").write_text(
+        (folder / "list.csv").read_text().replace("Sentence", "Cough")
+    )
+    options = "--out coughs --weights densenet121.safetensors --set blocks=1 --set folds=2"
+    done = epivox("train", "densenet", "coughs.csv", *options.split(), cwd=folder)
+    assert "Only the head of" in done.stdout
+
+    path = Preprocessor(read_model(str(folder / "coughs")).manifest.preprocessing, None)
+    cough = with_noise(record("healthy", "cough", 0)[4000:], 20, 0)
+    plain, waited = (path.activity(pcm).seconds for pcm in (cough, with_waiting(cough, 0)))
+    assert 0.2 < waited == pytest.approx(plain, abs=0.04)
 
 
 @pytest.fixture

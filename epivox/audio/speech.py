@@ -8,6 +8,7 @@ import soxr
 import webrtcvad
 
 from epivox.audio import RATE_HZ, Floats, Pcm
+from epivox.audio.trimming import TrimSettings, find_sound
 
 _FRAME_MS = 30  # the longest that the detector takes
 
@@ -16,6 +17,8 @@ _FRAME_MS = 30  # the longest that the detector takes
 class SpeechSettings:
     """How speech is found and cut. A model's manifest holds these."""
 
+    trim: TrimSettings | None = None
+    """Cut to the sound first. The detector lingers after it, which matters if it is short."""
     rate_hz: int = 8000
     silence_dbfs: float = -65.0
     level_dbfs: float = -23.0
@@ -39,6 +42,8 @@ def find_activity(pcm: Pcm | Floats, settings: SpeechSettings) -> Activity:
 
     Floats are on the scale of `Pcm`.
     """
+    if settings.trim and (sound := find_sound(pcm, settings.trim)):
+        pcm = pcm[sound.cut(settings.margin_ms)]
     samples = soxr.resample(pcm.astype(np.float32) / 32768, RATE_HZ, settings.rate_hz)
     size = settings.rate_hz * _FRAME_MS // 1000
     frames = samples[: len(samples) // size * size].reshape(-1, size)

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from sklearn.svm import SVC
 
 from epivox.audio.codec import read_audio
+from epivox.audio.trimming import find_sound
 from epivox.errors import InputError
 from epivox.model.evaluation.auc import auc
 from epivox.model.evaluation.channels import with_waiting
@@ -100,6 +101,19 @@ def test_a_wait_in_rumble_with_a_click_is_trimmed_away(task, below_db):
     heard[32_000:48_000] += voice
     trial = prepare(task, heard.astype(np.int16), 0.1, TrialSettings())
     assert 0.3 * len(voice) < len(trial.samples) < 1.05 * len(voice)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3000), st.integers(0, 30_000)), max_size=6), st.booleans())
+def test_any_sound_found_lies_inside_the_recording(bursts, offset):
+    signs = np.random.default_rng(0).choice([-1, 1], 18_000)
+    sizes = np.repeat([size for _, size in bursts], [length for length, _ in bursts])
+    pcm = (sizes * signs[: len(sizes)] + 2000 * offset).astype(np.int16)
+    sound = find_sound(pcm, TrialSettings())
+    if any(length >= 1000 and size >= 10_000 for length, size in bursts):
+        assert sound
+    if sound:
+        assert 0 <= sound.start < sound.end <= len(pcm)
+        assert 0.03 <= sound.seconds <= (sound.end - sound.start) / 16_000
 
 
 def test_a_real_model_flags_the_same_share_after_a_wait(corpora):

@@ -77,7 +77,7 @@ def densenet(
 
     base = recipes.PAPER if recipe == "paper" else recipes.default_for(tasks)
     base = base.changed({"backbone": backbone, "weights": weights, "steps": steps, "seed": seed})
-    base = base.changed({"head_only": head_only, **recipes.parse(changes or [])})
+    base = base.changed({"head_only": head_only or None, **recipes.parse(changes or [])})
     searched = learning_rate, weight_decay, segment_seconds, min_seconds
     grid: list[Sequence[float | None]] = [list(values or []) or [None] for values in searched]
     candidates = [

@@ -32,7 +32,7 @@ CHANNELS: dict[str, Callable[[Pcm, int], Pcm]] = {
     "telephone (G.711)": lambda pcm, _: through_telephone(pcm),
     "noise at 10 dB SNR": lambda pcm, seed: with_noise(pcm, 10, seed),
     "reverberant room at 10 dB SNR": lambda pcm, seed: through_room(pcm, 10, seed),
-    "a second's wait before and after": with_waiting,
+    "wait of 1 s before and after": with_waiting,
 }
 
 

@@ -6,32 +6,23 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from epivox.audio import RATE_HZ, Floats, Pcm, features
 from epivox.audio.quality import measure_quality
+from epivox.audio.trimming import TrimSettings, find_sound
 from epivox.errors import InputError
 from epivox.messages import Task
 
 FeatureSetName = Literal["epivox", "compare"]
 
-_FRAME = RATE_HZ // 100
-
 
 @dataclass(frozen=True)
-class TrialSettings:
+class TrialSettings(TrimSettings):
     """How a recording is checked, trimmed and levelled. A model's manifest holds these."""
 
-    silence_dbfs: float = -65.0
     most_clipped: float = 0.25
     least_snr_db: float = 6.0
     """Not asked of a vowel, which may have no pause to show the noise."""
-    range_db: float = 50.0
-    over_noise_db: float = 6.0
-    """Sound is within `range_db` of the loud frames, and this far above the quiet ones."""
-    core_range_db: float = 30.0
-    core_over_noise_db: float = 15.0
-    """Each stretch of it must pass these stricter limits for 30 ms: clicks and rumble do not."""
     margin_ms: int = 0
     """Only a file with silence to spare fills a margin, so a model would learn how it was cut."""
     level_dbfs: float = -26.0
@@ -102,38 +93,18 @@ def measure(
 
 def prepare(task: Task, pcm: Pcm, min_seconds: float, settings: TrialSettings) -> Trial | str:
     """The sound without the silence around it, at a fixed RMS level, or why it is discarded."""
-    frames = pcm[: len(pcm) // _FRAME * _FRAME].reshape(-1, _FRAME)
-    squares = np.einsum("ij,ij->i", frames, frames, dtype=np.float64) / _FRAME
-    levels = 10 * np.log10((squares - frames.mean(axis=1) ** 2) / 32768**2 + 1e-10)
-    if not (levels > settings.silence_dbfs).any():
+    if not (sound := find_sound(pcm, settings)):
         return "silent"
-    # The fifth loudest frame: a click cannot set it, and a cough after a long wait still does.
-    ordered = np.sort(levels)
-    noise, loud = ordered[len(ordered) // 20], ordered[-5:][0]
-    sound = _sound_frames(levels, noise, loud, settings)
     needed = max(min_seconds, features.MIN_SAMPLES / RATE_HZ)
-    if (seconds := len(sound) * _FRAME / RATE_HZ) < needed:
-        return f"too little sound: {seconds:g} s, and {needed:g} s are needed"
-    if task != "vowel" and loud - noise < settings.least_snr_db:
+    if sound.seconds < needed:
+        return f"too little sound: {sound.seconds:g} s, and {needed:g} s are needed"
+    if task != "vowel" and sound.snr_db < settings.least_snr_db:
         return "steady noise, with no sound that stands out from it"
 
-    margin = settings.margin_ms * RATE_HZ // 1000
-    start, end = max(0, sound[0] * _FRAME - margin), (sound[-1] + 1) * _FRAME + margin
-    trimmed = pcm[start:end][: round(settings.longest_s * RATE_HZ)]
+    trimmed = pcm[sound.cut(settings.margin_ms)][: round(settings.longest_s * RATE_HZ)]
     if measure_quality(trimmed).clipped > settings.most_clipped:
         return "too loud: the sound is clipped"
     samples = trimmed.astype(np.float32)
     samples -= samples.mean()
     samples *= 10 ** (settings.level_dbfs / 20) / max(float(samples.std()), 1e-3)
-    return Trial(samples, loud - noise)
-
-
-def _sound_frames(
-    levels: Floats, noise: float, loud: float, settings: TrialSettings
-) -> NDArray[np.intp]:
-    """In a recording without a pause the quiet frames are sound too, so both limits have a cap."""
-    edge = max(loud - settings.range_db, min(noise + settings.over_noise_db, loud - 10))
-    core = max(loud - settings.core_range_db, min(noise + settings.core_over_noise_db, loud - 7))
-    stretches = np.cumsum(levels <= edge)
-    held = np.convolve(levels > core, [1, 1, 1])[1:-1] == 3
-    return np.flatnonzero((levels > edge) & np.isin(stretches, stretches[held]))
+    return Trial(samples, sound.snr_db)

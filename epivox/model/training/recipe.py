@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 
 from epivox.audio.mel import MelSettings
 from epivox.audio.speech import SpeechSettings
+from epivox.audio.trimming import TrimSettings
 from epivox.errors import InputError, validate
 from epivox.messages import Channel, Task
 from epivox.model.preprocess import Preprocessing
@@ -122,7 +123,7 @@ def default_for(tasks: Collection[Task]) -> Recipe:
     """
     if set(tasks) != {"cough"}:
         return DEFAULT
-    tight = SpeechSettings(margin_ms=0, vad_mode=0, vad_range_db=40)
+    tight = SpeechSettings(trim=TrimSettings(), margin_ms=0, vad_mode=0, vad_range_db=40)
     preprocessing = Preprocessing(speech=tight).model_dump()
     return DEFAULT.changed(
         {"preprocessing": preprocessing, "head_only": True, "steps": 10, "ridge": 5, "int8": False}
