@@ -48,8 +48,9 @@ def spectral_contours(samples: Floats) -> dict[str, Floats]:
     skewness = (third - 3 * centroid * variance - centroid**3) / variance**1.5
     kurtosis = fourth - 4 * centroid * third + 6 * centroid**2 * second - 3 * centroid**4
     likeness = np.vecdot(magnitude[1:], magnitude[:-1])
-    changes = _RANGES @ np.square(np.diff(magnitude * np.sqrt(total)[:, np.newaxis], axis=0)).T
+    changes = _RANGES @ np.square(np.diff(np.sqrt(power), axis=0)).T
     changes = np.pad(changes, ((0, 0), (1, 0)), "edge") + 10 * _FLOOR
+    change = changes.sum(axis=0)
     below = share.cumsum(axis=1)
     crossings = frames((np.diff(samples > 0, prepend=False)).astype(np.float32), len(_WINDOW))
     return {
@@ -65,8 +66,8 @@ def spectral_contours(samples: Floats) -> dict[str, Floats]:
         "flatness": log_share.mean(axis=1),
         "tilt": log_share @ (_HZ - _HZ.mean()) / 1e6,
         "flux": np.sqrt(np.maximum(1 - np.concatenate([likeness[:1], likeness]), 0)),
-        "magnitude_flux": np.sqrt(changes.sum(axis=0)),
-        "log_flux": np.log(changes.sum(axis=0)),
+        "magnitude_flux": np.sqrt(change),
+        "log_flux": np.log(change),
         **_by_range("flux", np.log(changes)),
         **{f"rolloff{p}": np.log1p((below > p / 100).argmax(axis=1)) for p in (25, 50, 75, 90)},
         **_by_range("share", np.log(_RANGES @ share.T)),
