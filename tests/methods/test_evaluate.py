@@ -20,7 +20,16 @@ MARKUP = "<script>alert($x$)</script>"
 
 
 @pytest.fixture(scope="module")
-def written(nine, people, tmp_path_factory):
+def listed(people):
+    """One person gives only a cough that was cut short. A wait leaves the others' scores alone."""
+    (people / "cut.wav").write_bytes(wav(read_audio(people / "positive15-cough.wav")[4000:16_000]))
+    rows = (people / "new.csv").read_text().replace("positive15-cough", "cut").splitlines()
+    (people / "cut.csv").write_text("\n".join(r for r in rows if not r.startswith("positive15-")))
+    return people / "cut.csv"
+
+
+@pytest.fixture(scope="module")
+def written(nine, listed, tmp_path_factory):
     """The command's output and its folder, from a run in which torch cannot be imported."""
     out = tmp_path_factory.mktemp("evaluation")
     script = (
@@ -29,7 +38,7 @@ def written(nine, people, tmp_path_factory):
         "finally: assert 'torch' not in sys.modules"
     )
     options = "--model", nine, "--out", out, "--json", "--prevalence", "0.02"
-    done = epivox("evaluate", people / "new.csv", *options, command=[sys.executable, "-c", script])
+    done = epivox("evaluate", listed, *options, command=[sys.executable, "-c", script])
     return json.loads(done.stdout), out
 
 
