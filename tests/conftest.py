@@ -18,6 +18,7 @@ from tests.intake.callers import TONES_HZ
 from tests.support.builders import hiss, speak, wav
 from tests.support.deployments import Cluster, SingleMachine
 from tests.support.programs import ROOT, kafka_broker, program, redis_server
+from tests.support.released import unpack_release
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -63,6 +64,12 @@ def tones(tmp_path_factory):
     for prompt, hz in TONES_HZ.items():
         (folder / f"{prompt}.wav").write_bytes(wav(0.3 * np.sin(2 * np.pi * hz * time)))
     return folder
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """The command that runs the released epivox."""
+    return unpack_release(tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture(scope="session")
