@@ -39,14 +39,14 @@ from epivox.cli.settings import Settings
 from epivox.messages import ModelDescription, Screening
 from epivox.store.access import issue_token, register_device
 from epivox.store.records import Device, Grant
-from epivox.streams.flow.script import ENGLISH, Step
-from epivox.streams.flow.take import Take
-from epivox.streams.spool import Spool
-from epivox.streams.telephony.voice import Voice
+from epivox.streams.queues.spool import Spool
+from epivox.streams.telephony.prompt_audio import PromptAudio
+from epivox.streams.visit.recording_attempt import RecordingAttempt
+from epivox.streams.visit.script import ENGLISH, Step
 from epivox.web import create_app
 
 SECRET = "benchmark"
-SOUNDS = Voice(ENGLISH).at(8000)
+SOUNDS = PromptAudio(ENGLISH).at(8000)
 CONSENT = "welcome", "consent"
 
 
@@ -239,10 +239,10 @@ PAYLOADS = [base64.b64encode(chunk) for chunk in CHUNKS]
 FRAMES = [audioop.ulaw2lin(chunk, 2) for chunk in CHUNKS]
 BEEP_MIDDLE = SOUNDS["beep"][6 * 320 : 7 * 320]
 SOCKET = {"proxy": None, "compression": None, "ping_interval": None, "open_timeout": 60}
-take = Take(Step(task="speech", wanted_s=30, least_s=5), 8000)
-take.add(b"".join(FRAMES))
-assert take.fault is None, "the recording has too little speech"
-NEEDED_S = take.seconds
+attempt = RecordingAttempt(Step(task="speech", wanted_s=30, least_s=5), 8000)
+attempt.add(b"".join(FRAMES))
+assert attempt.fault is None, "the recording has too little speech"
+NEEDED_S = attempt.seconds
 reference = decode(ULAW, name="call.ul", max_seconds=999)
 
 with tempfile.TemporaryDirectory() as folder:

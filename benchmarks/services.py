@@ -26,7 +26,7 @@ from epivox.audio.codec import decode, encode_flac, encode_wav
 from epivox.store.health import latencies
 from epivox.store.redis import RedisStore
 from epivox.store.sqlite import SqliteStore
-from epivox.streams.kafka import KafkaQueue, Topic
+from epivox.streams.queues.kafka import KafkaQueue, Topic
 from tests.support.builders import screening
 from tests.support.deployments import Cluster, SingleMachine, bearer
 from tests.support.programs import EPIVOX, eventually, kafka_broker, program, redis_server

@@ -13,7 +13,7 @@ from epivox.audio.codec import read_audio
 from epivox.model.loading import load_screener
 from epivox.store.redis import RedisStore
 from epivox.store.sqlite import SqliteStore
-from epivox.streams.flow.script import ENGLISH
+from epivox.streams.visit.script import ENGLISH
 from tests.intake.callers import TONES_HZ
 from tests.support.builders import hiss, speak, wav
 from tests.support.deployments import Cluster, SingleMachine

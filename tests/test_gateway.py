@@ -11,7 +11,7 @@ from epivox.store.records import Device, Grant
 from epivox.store.sqlite import SqliteStore
 from epivox.streams.gateway.intake import Intake
 from epivox.streams.gateway.routes import gateway_routes
-from epivox.streams.spool import Spool
+from epivox.streams.queues.spool import Spool
 from epivox.web import create_app
 from epivox.workers.scoring import Scorer
 from tests.support.builders import hiss, screening, wav

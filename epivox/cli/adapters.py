@@ -16,7 +16,7 @@ from epivox.store import Store
 if TYPE_CHECKING:
     from epivox.store.redis import RedisStore
     from epivox.streams.archive import Archive
-    from epivox.streams.kafka import Topic
+    from epivox.streams.queues.kafka import Topic
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -81,7 +81,7 @@ def archive(settings: Settings) -> "Archive":
 
 def kafka_topic(settings: Settings) -> "Topic":
     with needs_extra("cluster"):
-        from epivox.streams.kafka import Access, Topic
+        from epivox.streams.queues.kafka import Access, Topic
 
     secure = settings.kafka_tls or settings.kafka_ca_file or settings.kafka_username
     access = Access(

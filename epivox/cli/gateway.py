@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
     from epivox.cli.settings import Settings
     from epivox.store import Store
-    from epivox.streams import Queue
+    from epivox.streams.queues import Queue
 
 _BROWSER = "browser"
 
@@ -20,7 +20,7 @@ def gateway(host: Host = None, port: Port = None) -> None:
         from epivox.cli.listener import Listener
         from epivox.cli.logs import start_logging
         from epivox.cli.settings import load_settings
-        from epivox.streams.kafka import KafkaQueue
+        from epivox.streams.queues.kafka import KafkaQueue
         from epivox.web import create_app
 
     settings = load_settings(host=host, port=port)
@@ -36,15 +36,15 @@ def gateway(host: Host = None, port: Port = None) -> None:
 def ways_in(settings: "Settings", store: "Store", queue: "Queue") -> list["APIRouter"]:
     """The gateway's routes, for a cluster and a single machine alike."""
     from epivox.cli.listener import listen
-    from epivox.streams.flow.script import ENGLISH, read_prompts
     from epivox.streams.gateway.browser import browser_routes
     from epivox.streams.gateway.intake import Intake
     from epivox.streams.gateway.routes import gateway_routes
     from epivox.streams.telephony.asterisk import asterisk_routes
-    from epivox.streams.telephony.exchange import Exchange
+    from epivox.streams.telephony.call_router import CallRouter
     from epivox.streams.telephony.plain import plain_routes
+    from epivox.streams.telephony.prompt_audio import PromptAudio
     from epivox.streams.telephony.twilio import twilio_routes
-    from epivox.streams.telephony.voice import Voice
+    from epivox.streams.visit.script import ENGLISH, read_prompts
     from epivox.web.monitoring import monitoring_routes
 
     folder = settings.prompts or ENGLISH
@@ -58,17 +58,19 @@ def ways_in(settings: "Settings", store: "Store", queue: "Queue") -> list["APIRo
         max_calls=settings.max_calls,
         writes_per_minute=settings.writes_per_minute,
     )
-    exchange = Exchange(intake, Voice(folder), settings.dialled_regions, settings.keypad_regions)
-    routers = [gateway_routes(intake), browser_routes(intake), plain_routes(exchange)]
+    call_router = CallRouter(
+        intake, PromptAudio(folder), settings.dialled_regions, settings.keypad_regions
+    )
+    routers = [gateway_routes(intake), browser_routes(intake), plain_routes(call_router)]
     routers.append(monitoring_routes(store, queue.waiting))
     if settings.twilio_auth_token or settings.audiosocket_port:
-        exchange.voice.at(8000)  # a missing recording should stop the start, not a call
+        call_router.prompt_audio.at(8000)  # a missing recording should stop the start, not a call
     if settings.twilio_auth_token and settings.public_url:
         secret = settings.twilio_auth_token.get_secret_value()
-        routers.append(twilio_routes(exchange, settings.public_url, secret))
+        routers.append(twilio_routes(call_router, settings.public_url, secret))
     if port := settings.audiosocket_port:
         listener = listen(settings.audiosocket_host, port, "audiosocket_port")
-        routers.append(asterisk_routes(exchange, listener))
+        routers.append(asterisk_routes(call_router, listener))
     return routers
 
 

@@ -23,9 +23,9 @@ def kiosk(
 
     from epivox.cli.settings import load_settings
     from epivox.streams.client import Client
-    from epivox.streams.kiosk.booth import Booth, check_microphone
+    from epivox.streams.kiosk.kiosk_loop import KioskLoop, check_microphone
     from epivox.streams.kiosk.microphone import Microphone
-    from epivox.streams.kiosk.outbox import Outbox, private_name
+    from epivox.streams.kiosk.outbox import Outbox, hashed_name
 
     with needs_extra("kiosk"):
         if find_spec("sounddevice") is None:  # importing it would start PortAudio, which can hang
@@ -41,9 +41,9 @@ def kiosk(
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder = settings.data / "kiosk"
         folder.mkdir(mode=0o700, exist_ok=True)
-        script_copy = folder / f"{private_name(settings.device_token())}.json"
+        script_copy = folder / f"{hashed_name(settings.device_token())}.json"
         outbox = Outbox(client, script_copy, settings.spool_mb * 10**6)
-        asyncio.run(Booth(Microphone(settings.microphone), outbox).run())
+        asyncio.run(KioskLoop(Microphone(settings.microphone), outbox).run())
 
 
 def _list_microphones() -> None:

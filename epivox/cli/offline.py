@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from epivox.audio.codec import read_audio
-from epivox.children import Children, answer_parent
 from epivox.cli import adapters
 from epivox.cli.settings import Settings
 from epivox.errors import InputError
 from epivox.messages import Task, Verdict, require_accepted_task
+from epivox.process_pool import ProcessPool, answer_parent
 from epivox.progress import cores, parallel
 
 _THREADS = 2  # in each process: any more mostly wait for the interpreter's lock
@@ -31,7 +31,7 @@ def judge_files(files: Sequence[str], task: Task, settings: Settings) -> Iterato
     processes = min((settings.jobs or cores()) // _THREADS, len(files) // _CHUNK)
     if processes < 2:
         return parallel(_start_judge(task, settings), files, "Screening", settings.jobs)
-    children = Children(__name__, processes, [task, settings.models, settings.device])
+    children = ProcessPool(__name__, processes, [task, settings.models, settings.device])
     names = list(map(os.fsencode, files))  # a file's name need not be UTF-8
     chunks = [names[first : first + _CHUNK] for first in range(0, len(names), _CHUNK)]
     replies = parallel(children.ask, chunks, f"Screening, {_CHUNK} files a step", processes)

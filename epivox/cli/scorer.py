@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from epivox.children import Children, answer_parent
 from epivox.cli import adapters
 from epivox.cli.logs import start_logging
 from epivox.cli.settings import Settings
+from epivox.process_pool import ProcessPool, answer_parent
 from epivox.store import Store
 
 _NEEDED = {"data", "models", "shadow_models", "device", "keep_audio_days", "log_format"}
@@ -24,8 +24,8 @@ def start_scorer(settings: Settings, store: Store) -> Callable[[bytes], None]:
     return scorer.handle
 
 
-def scoring_children(settings: Settings, count: int) -> Children:
-    return Children(__name__, count, settings.model_dump(mode="json", include=_NEEDED))
+def scoring_children(settings: Settings, count: int) -> ProcessPool:
+    return ProcessPool(__name__, count, settings.model_dump(mode="json", include=_NEEDED))
 
 
 def _prepare(fields: dict[str, object]) -> Callable[[bytes], None]:

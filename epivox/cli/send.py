@@ -33,7 +33,7 @@ def send(
     from epivox.cli.settings import load_settings
     from epivox.errors import InputError
     from epivox.progress import parallel, show
-    from epivox.streams.batch import find_sources, send_file
+    from epivox.streams.batch import find_audio_files, send_file
     from epivox.streams.client import Client
 
     settings = load_settings(url=url, token=token)
@@ -43,14 +43,14 @@ def send(
     given = {"recorded_at": recorded_at, "region": region, "channel": channel}
     fields = {name: value for name, value in given.items() if value}
 
-    sources, others = find_sources(paths)
+    files, others = find_audio_files(paths)
     if others:
         typer.echo(f"Files left out for having no audio extension: {others}", err=True)
     counts: Counter[str] = Counter()
-    results = parallel(lambda one: send_file(client, one, task, fields), sources, "Sending", jobs=4)
-    for source, (status, detail) in zip(sources, results, strict=True):
+    results = parallel(lambda one: send_file(client, one, task, fields), files, "Sending", jobs=4)
+    for file, (status, detail) in zip(files, results, strict=True):
         counts[status] += 1
-        show(f"{source.path}: {status}{':' if status == 'refused' else ','} {detail}")
+        show(f"{file.path}: {status}{':' if status == 'refused' else ','} {detail}")
     summary = ", ".join(f"{count} {status}" for status, count in counts.items())
     if counts["refused"]:
         raise InputError(f"not every file was taken: {summary}")

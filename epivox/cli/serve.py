@@ -49,7 +49,7 @@ def run_machine(
         from epivox.progress import cores
         from epivox.store.access import issue_token
         from epivox.store.records import Grant
-        from epivox.streams.spool import Spool
+        from epivox.streams.queues.spool import Spool
         from epivox.web import create_app
         from epivox.workers.background import repeat
         from epivox.workers.upkeep import start_upkeep

@@ -21,7 +21,7 @@ def worker(models: Models = None, shadows: Shadows = None, device: Device = None
         from epivox.cli.logs import start_logging
         from epivox.cli.scorer import start_scorer
         from epivox.cli.settings import load_settings
-        from epivox.streams.kafka import KafkaQueue
+        from epivox.streams.queues.kafka import KafkaQueue
         from epivox.workers.background import repeat
         from epivox.workers.faust_app import run_worker
         from epivox.workers.retention import clear_topic

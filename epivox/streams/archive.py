@@ -43,7 +43,7 @@ class Archive:
         asked = store.read_all("withdrawal", None) if paths else {}
         for path in paths:
             until, _, code = path.name.partition(".")[0].partition("_")
-            if until <= str(today) or (code in asked and _may_go(store, path)):
+            if until <= str(today) or (code in asked and _can_delete(store, path)):
                 path.unlink(missing_ok=True)
 
     def files(self, store: Store) -> Iterator[Path]:
@@ -51,5 +51,5 @@ class Archive:
         return self._folder.glob("*.screening")
 
 
-def _may_go(store: Store, path: Path) -> bool:
+def _can_delete(store: Store, path: Path) -> bool:
     return path.suffix == ".partial" or is_withdrawn(store, Screening.unpack(path.read_bytes()))

@@ -22,42 +22,42 @@ _SETTLED_S = 5
 Status = Literal["accepted", "already sent", "refused", "still growing"]
 
 
-class Source(NamedTuple):
+class AudioFile(NamedTuple):
     path: Path
     in_folder: bool
 
 
-def find_sources(paths: Iterable[Path]) -> tuple[list[Source], int]:
+def find_audio_files(paths: Iterable[Path]) -> tuple[list[AudioFile], int]:
     """Named files, and the audio files below folders. Also counts the files that were left out."""
 
     def fail(error: OSError) -> None:
         raise error
 
-    sources, others = [], 0
+    found, others = [], 0
     for path in paths:
         if not path.is_dir():
-            sources.append(Source(path, in_folder=False))
+            found.append(AudioFile(path, in_folder=False))
             continue
         for parent, folders, names in os.walk(path, onerror=fail):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             for file in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
                 if _AUDIO_SUFFIX.fullmatch(file.suffix):
-                    sources.append(Source(file, in_folder=True))
+                    found.append(AudioFile(file, in_folder=True))
                 else:
                     others += 1
-    return sources, others
+    return found, others
 
 
 def send_file(
-    client: Client, source: Source, task: Task, fields: Mapping[str, str]
+    client: Client, audio_file: AudioFile, task: Task, fields: Mapping[str, str]
 ) -> tuple[Status, str]:
     """The id comes from the content, so a file counts once under any name."""
-    path = source.path
+    path = audio_file.path
     try:
         before = path.stat()
         if before.st_size > MAX_UPLOAD_BYTES:
             return "refused", f"the file is larger than {MAX_UPLOAD_BYTES // 2**20} MiB"
-        if source.in_folder:
+        if audio_file.in_folder:
             # A call that is still being recorded would count twice: in part now, and whole later.
             time.sleep(min(max(before.st_mtime + _SETTLED_S - time.time(), 0), _SETTLED_S))
             if path.stat().st_size != before.st_size:

@@ -8,7 +8,7 @@ import httpx
 
 from epivox.errors import InputError, UnavailableError, validate
 from epivox.messages import Outcome, Task
-from epivox.streams.flow.script import Script
+from epivox.streams.visit.script import Script
 
 
 class RefusedError(InputError):
@@ -53,8 +53,8 @@ class Client:
     def script(self) -> Script:
         return validate(Script, _json(self._ask("GET", "/v1/script", timeout=5)))
 
-    def heartbeat(self, pulse: Mapping[str, object]) -> None:
-        _require(self._ask("POST", "/v1/heartbeat", json=pulse, timeout=5), 204)
+    def heartbeat(self, heartbeat: Mapping[str, object]) -> None:
+        _require(self._ask("POST", "/v1/heartbeat", json=heartbeat, timeout=5), 204)
 
     def _ask(self, method: str, path: str, **request: Any) -> httpx.Response:
         for attempt in range(self._tries):

@@ -5,8 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from epivox.children import ChildCrashedError
 from epivox.errors import UnavailableError
+from epivox.process_pool import ChildCrashedError
 
 log = logging.getLogger(__name__)
 

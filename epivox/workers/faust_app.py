@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 import faust
 
-from epivox.streams.kafka import MAX_BATCH_BYTES, Access, Topic
+from epivox.streams.queues.kafka import MAX_BATCH_BYTES, Access, Topic
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from epivox.store import Store
 from epivox.store.base import Change, Collection
 from epivox.store.health import rejecting
 from epivox.store.records import Rejection
-from epivox.streams.kafka import Topic
+from epivox.streams.queues.kafka import Topic
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ from datetime import UTC, datetime
 
 from epivox.audio.codec import decode_all
 from epivox.audio.quality import measure_quality
-from epivox.children import exit_if_stuck
 from epivox.errors import InputError, UnavailableError
 from epivox.messages import MAX_SECONDS, Quality, Screening, require_accepted_task
 from epivox.model import Screener
+from epivox.process_pool import exit_if_stuck
 from epivox.store import Store
 from epivox.store.base import Change, Expect, Put
 from epivox.store.counting import require_countable

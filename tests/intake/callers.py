@@ -17,7 +17,7 @@ from websockets import ConnectionClosed
 from websockets.sync.client import connect
 
 from epivox.audio import RATE_HZ
-from epivox.streams.flow.script import ENGLISH, read_prompts
+from epivox.streams.visit.script import ENGLISH, read_prompts
 from tests.support.deployments import bearer
 
 PUBLIC_URL = "https://voice.example.org"

@@ -99,5 +99,5 @@ def test_a_file_that_is_still_being_recorded_waits_for_the_next_run(tmp_path, mo
     path = tmp_path / "call.wav"
     path.write_bytes(wav(hiss(1)))
     monkeypatch.setattr(batch.time, "sleep", lambda _: path.write_bytes(wav(hiss(2))))
-    [source], _ = batch.find_sources([tmp_path])
+    [source], _ = batch.find_audio_files([tmp_path])
     assert batch.send_file(None, source, "speech", {})[0] == "still growing"

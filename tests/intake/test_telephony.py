@@ -8,9 +8,9 @@ from epivox.audio import RATE_HZ
 from epivox.errors import InputError
 from epivox.messages import referral_code
 from epivox.store.sqlite import SqliteStore
-from epivox.streams.flow.script import ENGLISH
 from epivox.streams.telephony import callers
-from epivox.streams.telephony.voice import Voice
+from epivox.streams.telephony.prompt_audio import PromptAudio
+from epivox.streams.visit.script import ENGLISH
 from tests.intake.callers import AsteriskCaller, PlainCaller, TwilioCaller, narrowband, webhook
 from tests.support.builders import hiss
 from tests.support.programs import eventually
@@ -193,7 +193,7 @@ def test_a_callers_token_matches_for_a_week_and_then_expires(tmp_path, monkeypat
 
 
 def test_every_shipped_prompt_has_a_recording(tmp_path):
-    for sound in Voice(ENGLISH).at(8000).values():
+    for sound in PromptAudio(ENGLISH).at(8000).values():
         assert np.abs(np.frombuffer(sound, np.int16)).max() > 3000
     with pytest.raises(InputError, match="no recording of after_beep"):
-        Voice(tmp_path).at(8000)
+        PromptAudio(tmp_path).at(8000)

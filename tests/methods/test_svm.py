@@ -32,7 +32,7 @@ from epivox.model.training.folds import deal_folds
 from epivox.model.training.manifest import Example, plan_classes, read_manifests
 from epivox.model.training.selection import select_by_correlation
 from epivox.model.training.svm import Recipe, Visit, cross_validate, fit, measure_visits
-from epivox.streams.flow.script import plan_steps
+from epivox.streams.visit.script import plan_steps
 from tests.methods.voices import CLASSES, TASKS, record
 from tests.support.builders import hiss, wav
 from tests.support.deployments import Cluster, SingleMachine, bearer

@@ -15,7 +15,7 @@ from epivox.store.access import issue_token, register_device, revoke_tokens
 from epivox.store.records import Device, Grant
 from epivox.store.region_table import import_regions
 from epivox.store.sqlite import SqliteStore
-from epivox.streams.spool import Spool
+from epivox.streams.queues.spool import Spool
 from epivox.web import create_app
 from tests.support.deployments import SingleMachine, bearer
 from tests.support.programs import certificates, free_port

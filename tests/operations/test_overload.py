@@ -16,8 +16,8 @@ import uvicorn
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import encode_flac
 from epivox.streams import client
-from epivox.streams.gateway import load
-from epivox.streams.spool import Spool
+from epivox.streams.gateway import limits
+from epivox.streams.queues.spool import Spool
 from epivox.web import connections, create_app
 from tests.support.builders import hiss, wav
 from tests.support.deployments import SingleMachine
@@ -56,10 +56,10 @@ def test_a_flood_under_caps_on_memory_and_time_harms_nothing(tmp_path, generated
 def test_a_device_that_writes_too_fast_waits_and_others_do_not(tmp_path, screener, monkeypatch):
     clock = SimpleNamespace(now=0.0)
     clock.monotonic, clock.sleep = lambda: clock.now, lambda s: setattr(clock, "now", clock.now + s)
-    for module in load, client:
+    for module in limits, client:
         monkeypatch.setattr(module, "time", clock)
     gateway = Gateway(tmp_path, screener)
-    gateway.intake.pace = load.Pace(2)
+    gateway.intake.rate_limiter = limits.RateLimiter(2)
     *_, refusal = replies = [gateway.post() for _ in range(3)]
     assert [one.status_code for one in replies] == [202, 202, 429]
     assert refusal.headers["Retry-After"] == "60"

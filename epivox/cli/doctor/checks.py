@@ -16,8 +16,8 @@ from epivox.store import Store, health
 from epivox.store.episodes import episodes
 from epivox.store.standing import passes
 from epivox.store.webhooks import list_webhooks
-from epivox.streams.flow.script import ENGLISH, read_prompts
-from epivox.streams.spool import Spool
+from epivox.streams.queues.spool import Spool
+from epivox.streams.visit.script import ENGLISH, read_prompts
 
 if TYPE_CHECKING:
     from epivox.store.redis import RedisStore
@@ -116,7 +116,7 @@ def _redis(store: "RedisStore") -> Findings:
 
 def _kafka(settings: Settings) -> Findings:
     topic = adapters.kafka_topic(settings)
-    from epivox.streams.kafka import MAX_BATCH_BYTES, RETENTION_MS
+    from epivox.streams.queues.kafka import MAX_BATCH_BYTES, RETENTION_MS
 
     yield _backlog(topic.waiting(), "add workers, up to one for each partition")
     found = topic.configs()

@@ -8,13 +8,13 @@ from anyio import to_thread
 from fastapi import APIRouter, HTTPException, WebSocket
 from fastapi.responses import FileResponse
 
-from epivox.streams.flow.screen import ScreenLine, View
-from epivox.streams.flow.script import Prompts
-from epivox.streams.flow.take import Take
-from epivox.streams.flow.visit import hold_visit
 from epivox.streams.gateway import sockets
-from epivox.streams.gateway.desk import GatewayDesk
 from epivox.streams.gateway.intake import Intake
+from epivox.streams.gateway.submitter import GatewaySubmitter
+from epivox.streams.visit.display import DisplayLine, DisplayPage
+from epivox.streams.visit.flow import run_visit
+from epivox.streams.visit.recording_attempt import RecordingAttempt
+from epivox.streams.visit.script import Prompts
 
 _FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
 _HEADERS = {
@@ -24,17 +24,17 @@ _HEADERS = {
 }
 
 
-class _BrowserLine(ScreenLine):
+class _BrowserLine(DisplayLine):
     def __init__(self, socket: WebSocket, rate_hz: int, prompts: Prompts) -> None:
         super().__init__(rate_hz, prompts)
         self._socket = socket
 
-    async def show(self, view: View) -> None:
-        await sockets.send(self._socket, view.model_dump_json())
+    async def show(self, page: DisplayPage) -> None:
+        await sockets.send(self._socket, page.model_dump_json())
 
-    async def show_progress(self, take: Take) -> None:
-        done = take.speech_s / take.step.wanted_s
-        progress = {"event": "progress", "level_dbfs": take.level_dbfs, "done": done}
+    async def show_progress(self, attempt: RecordingAttempt) -> None:
+        done = attempt.speech_s / attempt.step.wanted_s
+        progress = {"event": "progress", "level_dbfs": attempt.level_dbfs, "done": done}
         await sockets.send(self._socket, json.dumps(progress))
 
 
@@ -57,13 +57,13 @@ def browser_routes(intake: Intake) -> APIRouter:
 
     @router.websocket("/kiosk/visit")
     async def visit(socket: WebSocket) -> None:
-        async with sockets.conversation(socket):
-            hello = await sockets.introduction(socket, sockets.Hello)
-            device = await sockets.greeted_by(intake, hello)
+        async with sockets.accept_and_close(socket):
+            hello = await sockets.read_first_message(socket, sockets.Hello)
+            device = await sockets.authenticate(intake, hello)
             script = await to_thread.run_sync(intake.script, device)
             line = _BrowserLine(socket, hello.rate_hz, script.prompts)
-            with intake.lines.take():
-                async with sockets.reading(line, partial(sockets.read_plain, socket, line)):
-                    await hold_visit(line, script, GatewayDesk(intake, device, "browser"))
+            with intake.lines.reserve():
+                async with sockets.running_reader(line, partial(sockets.read_plain, socket, line)):
+                    await run_visit(line, script, GatewaySubmitter(intake, device, "browser"))
 
     return router

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from epivox.children import ChildCrashedError, Children, answer_parent, exit_if_stuck
 from epivox.errors import InputError
 from epivox.messages import MAX_SECONDS
+from epivox.process_pool import ChildCrashedError, ProcessPool, answer_parent, exit_if_stuck
 from epivox.progress import cores
 
 _STUCK_AFTER_S = 45
@@ -14,12 +14,12 @@ Files = Sequence[tuple[str, bytes]]
 
 class Decoders:
     def __init__(self) -> None:
-        self._children = Children(__name__, min(8, cores()))
+        self._pool = ProcessPool(__name__, min(8, cores()))
 
     def to_wav(self, files: Files) -> list[bytes]:
         """Turn one screening's (name, content) pairs into 16 kHz WAV. Blocks."""
         try:
-            return list(self._children.ask(files))
+            return list(self._pool.ask(files))
         except ChildCrashedError:
             cause = "the file made the decoder crash or hang; it is probably damaged"
             raise InputError(cause) from None

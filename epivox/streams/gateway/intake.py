@@ -24,15 +24,15 @@ from epivox.messages import (
 from epivox.store import Store
 from epivox.store.base import Change, Expect
 from epivox.store.records import Device, Presence, Result
-from epivox.streams import Queue
-from epivox.streams.flow.script import ENGLISH, Prompts, Script, plan_steps, read_prompts
 from epivox.streams.gateway.decoder import Decoders
-from epivox.streams.gateway.load import Pace, Room
+from epivox.streams.gateway.limits import Capacity, RateLimiter
+from epivox.streams.queues import Queue
+from epivox.streams.visit.script import ENGLISH, Prompts, Script, plan_steps, read_prompts
 
 _UPLOADS_AT_ONCE_BYTES = 256 * 2**20
 
 
-class Visit(BaseModel, frozen=True, extra="forbid"):
+class ScreeningFields(BaseModel, frozen=True, extra="forbid"):
     """What a device says about a screening, besides its audio."""
 
     consent: bool = False
@@ -62,14 +62,14 @@ class Intake:
     max_calls: int = 200
     writes_per_minute: int = 6000
     decoders: Decoders = field(default_factory=Decoders, init=False)
-    limiter: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(8), init=False)
+    accept_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(8), init=False)
     """For threads that run `accept`. It bounds the copies of uploads in memory."""
 
     def __post_init__(self) -> None:
-        self.pace = Pace(self.writes_per_minute)
+        self.rate_limiter = RateLimiter(self.writes_per_minute)
         # One visit too many would spoil the sound of all the others.
-        self.lines = Room(self.max_calls, f"all {self.max_calls} lines are busy")
-        self.upload_bytes = Room(_UPLOADS_AT_ONCE_BYTES, "too many uploads are under way")
+        self.lines = Capacity(self.max_calls, f"all {self.max_calls} lines are busy")
+        self.upload_bytes = Capacity(_UPLOADS_AT_ONCE_BYTES, "too many uploads are under way")
 
     def device(self, name: str) -> Device:
         if device := self.store.devices.get(name):
@@ -94,12 +94,16 @@ class Intake:
         return bool(earlier and not earlier.rejected) or self.store.is_recorded(key)
 
     def accept(
-        self, device: Device, visit: Visit, uploads: Sequence[Upload], callers: Sequence[str] = ()
+        self,
+        device: Device,
+        fields: ScreeningFields,
+        uploads: Sequence[Upload],
+        callers: Sequence[str] = (),
     ) -> None:
         """Return once the screening is durable."""
-        if not visit.consent:
+        if not fields.consent:
             raise InputError("consent must be true; nothing was kept")
-        key, now = screening_key(device.name, visit.id), datetime.now(UTC)
+        key, now = screening_key(device.name, fields.id), datetime.now(UTC)
         if self.has(key):
             return
         if models := self.store.models.all().values():  # there are none until a worker has started
@@ -115,15 +119,15 @@ class Intake:
             self.store.results.delete(key)  # a rejected screening may be sent again
         self.queue.put(
             Screening(
-                id=visit.id,
+                id=fields.id,
                 device=device.name,
-                region=visit.region or device.region,
-                channel=visit.channel or device.channel,
-                recorded_at=visit.recorded_at,
+                region=fields.region or device.region,
+                channel=fields.channel or device.channel,
+                recorded_at=fields.recorded_at,
                 consent=True,
                 recordings=recordings,
                 callers=list(callers),
-                training_consent=visit.training_consent,
+                training_consent=fields.training_consent,
                 accepted_at=now,
             )
         )

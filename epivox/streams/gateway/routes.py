@@ -23,8 +23,8 @@ from epivox.messages import (
 from epivox.store.records import Device, Grant, Heartbeat
 from epivox.store.regions import is_within
 from epivox.store.withdrawal import withdraw
-from epivox.streams.flow.script import Script
-from epivox.streams.gateway.intake import Intake, Upload, Visit
+from epivox.streams.gateway.intake import Intake, ScreeningFields, Upload
+from epivox.streams.visit.script import Script
 from epivox.web import parse_json, require
 
 MultiPartParser.spool_max_size = MAX_UPLOAD_BYTES  # no voice goes to a temporary file
@@ -37,13 +37,13 @@ class Receipt(BaseModel):
     referral_code: str
 
 
-class Answer(Receipt):
+class ScreeningStatus(Receipt):
     status: Literal["pending", "done"]
     results: list[Verdict]
     rejected: str | None
 
 
-class Pulse(BaseModel):
+class HeartbeatRequest(BaseModel):
     """A heartbeat as a device sends it."""
 
     version: _Short = metadata.version("epivox")
@@ -53,11 +53,11 @@ class Pulse(BaseModel):
     capture: dict[_Short, _Short] = Field({}, max_length=20)
 
 
-class Wish(BaseModel, extra="forbid"):
+class WithdrawalRequest(BaseModel, extra="forbid"):
     referral_code: _Short
 
 
-class Erasure(BaseModel):
+class WithdrawalReply(BaseModel):
     found: bool = Field(description="If not, it is erased should it still arrive.")
 
 
@@ -67,7 +67,7 @@ def sending_device(intake: Intake) -> Callable[..., Awaitable[Device]]:
 
     async def sender(request: Request, grant: Annotated[Grant, allowed]) -> Device:
         if request.method == "POST":
-            intake.pace.admit(grant.name)
+            intake.rate_limiter.admit(grant.name)
         device: Device | None = await to_thread.run_sync(intake.store.devices.get, grant.name)
         if device:
             return device
@@ -84,25 +84,27 @@ def gateway_routes(intake: Intake) -> APIRouter:
     # The form is read by hand: declared as a parameter, it would be read before the token.
     @router.post("/v1/screenings", status_code=202)
     async def submit(request: Request, device: Annotated[Device, Depends(sender)]) -> Receipt:
-        def accept(visit: Visit, uploads: list[Upload]) -> None:
-            if visit.region and not is_within(store, visit.region, device.region):
+        def accept(fields: ScreeningFields, uploads: list[Upload]) -> None:
+            if fields.region and not is_within(store, fields.region, device.region):
                 raise HTTPException(403, f"this device writes only to region {device.region}")
-            intake.accept(device, visit, uploads)
+            intake.accept(device, fields, uploads)
 
-        with intake.upload_bytes.take(int(request.headers.get("content-length", MAX_UPLOAD_BYTES))):
+        with intake.upload_bytes.reserve(
+            int(request.headers.get("content-length", MAX_UPLOAD_BYTES))
+        ):
             async with request.form(max_files=MAX_RECORDINGS, max_fields=20) as form:
-                visit, uploads = _parse(form)
-                await to_thread.run_sync(accept, visit, uploads, limiter=intake.limiter)
-        key = screening_key(device.name, visit.id)
-        return Receipt(id=visit.id, referral_code=referral_code(key))
+                fields, uploads = _parse(form)
+                await to_thread.run_sync(accept, fields, uploads, limiter=intake.accept_threads)
+        key = screening_key(device.name, fields.id)
+        return Receipt(id=fields.id, referral_code=referral_code(key))
 
     @router.get("/v1/screenings/{screening_id}")
-    def answer(screening_id: str, device: Annotated[Device, Depends(sender)]) -> Answer:
+    def answer(screening_id: str, device: Annotated[Device, Depends(sender)]) -> ScreeningStatus:
         key = screening_key(device.name, screening_id)
         result = store.results.get(key)
         if result is None:
             raise HTTPException(404, "this device sent no such screening, or its result expired")
-        return Answer(
+        return ScreeningStatus(
             id=screening_id,
             referral_code=referral_code(key),
             status=result.status,
@@ -123,34 +125,38 @@ def gateway_routes(intake: Intake) -> APIRouter:
 
     @router.post("/v1/heartbeat", status_code=204)
     async def heartbeat(request: Request, device: Annotated[Device, Depends(sender)]) -> None:
-        pulse = parse_json(Pulse, await request.body())
-        beat = Heartbeat(at=datetime.now(UTC), **pulse.model_dump())
+        sent = parse_json(HeartbeatRequest, await request.body())
+        beat = Heartbeat(at=datetime.now(UTC), **sent.model_dump())
         await to_thread.run_sync(store.heartbeats.put, device.name, beat)
 
     asker = Depends(require(store, "device", "analyst", "admin"))
 
     @router.post("/v1/withdrawals")
-    async def withdrawal(wish: Wish, grant: Annotated[Grant, asker]) -> Erasure:
+    async def withdrawal(
+        body: WithdrawalRequest, grant: Annotated[Grant, asker]
+    ) -> WithdrawalReply:
         """Erase a screening at its person's wish. A device reaches only its own region's."""
         region = None
         if grant.role == "device":
-            intake.pace.admit(grant.name)
+            intake.rate_limiter.admit(grant.name)
             region = (await to_thread.run_sync(intake.device, grant.name)).region
-        return Erasure(found=await to_thread.run_sync(withdraw, store, wish.referral_code, region))
+        return WithdrawalReply(
+            found=await to_thread.run_sync(withdraw, store, body.referral_code, region)
+        )
 
     return router
 
 
-def _parse(form: FormData) -> tuple[Visit, list[Upload]]:
+def _parse(form: FormData) -> tuple[ScreeningFields, list[Upload]]:
     hint = f"send audio as multipart file parts named {' or '.join(get_args(Task))}"
-    fields, uploads = {}, []
+    texts, uploads = {}, []
     for name, value in form.multi_items():
         if isinstance(value, str) == (name in get_args(Task)):
             raise InputError(f"part {name[:40]!r} cannot be used: {hint}")
         if not isinstance(value, str):
             uploads.append(Upload(cast(Task, name), value.filename or "", value.file))
         elif value:
-            fields[name] = value
+            texts[name] = value
     if not uploads:
         raise InputError(f"there is no recording: {hint}")
-    return validate(Visit, fields), uploads
+    return validate(ScreeningFields, texts), uploads

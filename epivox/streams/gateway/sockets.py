@@ -13,14 +13,14 @@ from pydantic import BaseModel, Field
 from epivox.errors import InputError, UnavailableError
 from epivox.store.access import find_grant
 from epivox.store.records import Device
-from epivox.streams.flow.line import Line
 from epivox.streams.gateway.intake import Intake
+from epivox.streams.visit.line import Line
 from epivox.web import parse_json
 
 log = logging.getLogger(__name__)
 T = TypeVar("T", bound=BaseModel)
 
-INTRODUCTION_S = 10
+FIRST_MESSAGE_S = 10
 """How long a new connection has to say who it is."""
 
 
@@ -37,7 +37,7 @@ class _Control(BaseModel):
 
 
 @asynccontextmanager
-async def conversation(socket: WebSocket) -> AsyncIterator[None]:
+async def accept_and_close(socket: WebSocket) -> AsyncIterator[None]:
     """Accept, and close at the end. A refusal's cause goes into the close frame."""
     await socket.accept()
     code, reason = 1000, ""
@@ -54,22 +54,22 @@ async def conversation(socket: WebSocket) -> AsyncIterator[None]:
         await socket.close(code, reason.encode()[:120].decode(errors="ignore"))
 
 
-async def introduction(socket: WebSocket, model: type[T]) -> T:
+async def read_first_message(socket: WebSocket, model: type[T]) -> T:
     try:
-        async with asyncio.timeout(INTRODUCTION_S):
+        async with asyncio.timeout(FIRST_MESSAGE_S):
             message = await socket.receive()
     except TimeoutError:
-        raise InputError(f"no first message came within {INTRODUCTION_S} s") from None
+        raise InputError(f"no first message came within {FIRST_MESSAGE_S} s") from None
     if message["type"] != "websocket.receive":
         raise WebSocketDisconnect
     return parse_json(model, message.get("text") or "")
 
 
-async def greeted_by(intake: Intake, hello: Hello) -> Device:
+async def authenticate(intake: Intake, hello: Hello) -> Device:
     grant = await to_thread.run_sync(find_grant, intake.store, hello.token)
     if grant is None or grant.role != "device":
         raise InputError("the token is unknown or revoked, or is not a device's")
-    intake.pace.admit(grant.name)
+    intake.rate_limiter.admit(grant.name)
     return await to_thread.run_sync(intake.device, grant.name)
 
 
@@ -93,7 +93,7 @@ async def read_plain(socket: WebSocket, line: Line) -> None:
 
 
 @asynccontextmanager
-async def reading(line: Line, read: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+async def running_reader(line: Line, read: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
     """Feed a line beside its visit. However the reader ends, that is a hang-up.
 
     Its error is raised only after the visit, so that what was said until then still counts.

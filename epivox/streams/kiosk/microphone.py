@@ -11,8 +11,8 @@ from typing import Any
 
 import msgpack
 
-from epivox.streams.flow.take import level_dbfs
 from epivox.streams.kiosk import capture
+from epivox.streams.visit.recording_attempt import level_dbfs
 
 _OPENING_S = 15
 

@@ -14,8 +14,8 @@ from epivox.errors import InputError, UnavailableError
 from epivox.files import whole_file
 from epivox.messages import MAX_SECONDS, Outcome, Recording, Screening, referral_code
 from epivox.streams.client import Client, RefusedError
-from epivox.streams.flow.script import Script
-from epivox.streams.spool import Spool
+from epivox.streams.queues.spool import Spool
+from epivox.streams.visit.script import Script
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ _HEARTBEAT_S = 60
 _RETRY_S = 3
 
 
-def private_name(text: str) -> str:
+def hashed_name(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
@@ -57,12 +57,12 @@ class Outbox:
         self.client, self._script_copy, self._max_bytes = client, script_copy, max_bytes
         self.script = first_script(client, script_copy)
         self.problem: str | None = None
-        folder = script_copy.parent / private_name(self.script.device)
+        folder = script_copy.parent / hashed_name(self.script.device)
         folder.mkdir(mode=0o700, exist_ok=True)
         self.waiting, self.refused = Spool(folder / "waiting"), Spool(folder / "refused")
         self.waiting.claim()
         self.refused.claim()
-        self._last_beat: tuple[float, object] = (-_HEARTBEAT_S, None)
+        self._last_heartbeat: tuple[float, object] = (-_HEARTBEAT_S, None)
 
     @property
     def backlog(self) -> int:
@@ -73,13 +73,13 @@ class Outbox:
         used = self.waiting.size_bytes() + self.refused.size_bytes()
         return used + 2 * rate_hz * MAX_SECONDS <= self._max_bytes
 
-    def keep_delivering(self, pulse: Callable[[], Mapping[str, object]]) -> None:
+    def keep_delivering(self, heartbeat: Callable[[], Mapping[str, object]]) -> None:
         """Never returns. It is safe to kill at any point, since the gateway counts an id once."""
         with suppress(OSError, UnavailableError):  # each start gives the refused another try
             self.refused.drain(lambda message: self.waiting.put(Screening.unpack(message)))
         while True:
             try:
-                self.deliver(state := pulse())
+                self.deliver(state := heartbeat())
                 self.problem = None
             except (InputError, UnavailableError, OSError) as error:
                 self.problem = str(error)
@@ -87,18 +87,18 @@ class Outbox:
             else:
                 self.waiting.wait(_RETRY_S if state["backlog"] == self.backlog else 0)
 
-    def deliver(self, pulse: Mapping[str, object]) -> None:
-        self._beat(pulse)
+    def deliver(self, heartbeat: Mapping[str, object]) -> None:
+        self._send_heartbeat(heartbeat)
         self.waiting.drain(self._send)
 
-    def _beat(self, pulse: Mapping[str, object]) -> None:
+    def _send_heartbeat(self, heartbeat: Mapping[str, object]) -> None:
         """Every minute, and whenever the backlog changes or the microphone comes or goes."""
-        at, reported = self._last_beat
-        state = pulse["backlog"], pulse["level_dbfs"] is None
+        at, reported = self._last_heartbeat
+        state = heartbeat["backlog"], heartbeat["level_dbfs"] is None
         if state != reported or time.monotonic() > at + _HEARTBEAT_S:
-            self.client.heartbeat(pulse)
+            self.client.heartbeat(heartbeat)
             self.script = fetch_script(self.client, self._script_copy)
-            self._last_beat = time.monotonic(), state
+            self._last_heartbeat = time.monotonic(), state
 
     def _send(self, message: bytes) -> None:
         try:
@@ -119,7 +119,7 @@ class Outbox:
             self.refused.put(screening)
 
 
-class KioskDesk:
+class KioskSubmitter:
     def __init__(self, outbox: Outbox) -> None:
         self._outbox, self._id = outbox, secrets.token_hex(16)
 

@@ -11,7 +11,7 @@ import tty
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from epivox.streams.flow.screen import View
+from epivox.streams.visit.display import DisplayPage
 
 _BAR = 20
 _FLOOR_DBFS = -70
@@ -34,9 +34,9 @@ def draw(title: str, paragraphs: list[str], keys: dict[str, str]) -> None:
     print("\x1b[H\x1b[2J\x1b[3J" if sys.stdout.isatty() else "", text, "", sep="\n", flush=True)
 
 
-def draw_view(view: View, labels: dict[str, str]) -> None:
-    title = labels["listening" if view.event == "recording" else "title"]
-    draw(title, view.text + ([labels["code"], view.code] if view.code else []), view.keys)
+def draw_page(page: DisplayPage, labels: dict[str, str]) -> None:
+    title = labels["listening" if page.event == "recording" else "title"]
+    draw(title, page.text + ([labels["code"], page.code] if page.code else []), page.keys)
 
 
 class StatusLine:

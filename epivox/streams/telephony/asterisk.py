@@ -20,8 +20,8 @@ from fastapi.responses import PlainTextResponse
 from epivox.errors import InputError, UnavailableError
 from epivox.store.records import Device
 from epivox.streams.gateway.routes import sending_device
-from epivox.streams.gateway.sockets import INTRODUCTION_S
-from epivox.streams.telephony.exchange import Exchange
+from epivox.streams.gateway.sockets import FIRST_MESSAGE_S
+from epivox.streams.telephony.call_router import CallRouter
 from epivox.streams.telephony.phone import PacedLine
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 _HANG_UP, _UUID, _KEY, _AUDIO, _ERROR = 0x00, 0x01, 0x03, 0x10, 0xFF
 _RATES_HZ = dict(enumerate((8000, 12000, 16000, 24000, 32000, 44100, 48000), _AUDIO))
 _HEADER = struct.Struct(">BH")
-_UNINTRODUCED = 200  # connections, beside the calls
+_MAX_UNIDENTIFIED = 200  # connections, beside the calls
 _KEEP_ALIVE_S = 0.5  # Asterisk drops a call after 2 s without a frame
 
 
@@ -58,8 +58,8 @@ class _AudioSocketLine(PacedLine):
                 kind, payload = await _read(self._reader)
                 if kind in _RATES_HZ:
                     self.rate_hz = _RATES_HZ[kind]
-                    if self.take and self.take.rate_hz != self.rate_hz:
-                        self.take.interrupt()
+                    if self.attempt and self.attempt.rate_hz != self.rate_hz:
+                        self.attempt.interrupt()
                     self.hear(payload)
                 elif kind == _KEY:
                     self.press(payload.decode("latin-1"))
@@ -69,15 +69,15 @@ class _AudioSocketLine(PacedLine):
                     raise InputError("AudioSocket audio above 48 kHz is not supported")
 
 
-def asterisk_routes(exchange: Exchange, listener: socket.socket) -> APIRouter:
+def asterisk_routes(call_router: CallRouter, listener: socket.socket) -> APIRouter:
     """AudioSocket is served on `listener` for as long as the routes are."""
     calls: dict[asyncio.Task[None], asyncio.StreamReader] = {}
 
     def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if len(calls) >= exchange.intake.max_calls + _UNINTRODUCED:
+        if len(calls) >= call_router.intake.max_calls + _MAX_UNIDENTIFIED:
             writer.transport.abort()
             return
-        task = asyncio.create_task(_answer(exchange, reader, writer))
+        task = asyncio.create_task(_answer(call_router, reader, writer))
         calls[task] = reader
         task.add_done_callback(calls.pop)
 
@@ -92,17 +92,17 @@ def asterisk_routes(exchange: Exchange, listener: socket.socket) -> APIRouter:
             await asyncio.wait(calls, timeout=15)
 
     router = APIRouter(lifespan=lifespan)
-    sender = sending_device(exchange.intake)
+    sender = sending_device(call_router.intake)
 
     @router.post("/v1/asterisk/calls", response_class=PlainTextResponse)
     async def register(request: Request, device: Annotated[Device, Depends(sender)]) -> str:
         form = dict(parse_qsl((await request.body()).decode(errors="replace")))
-        exchange.intake.lines.check()
+        call_router.intake.lines.check()
         call_id = uuid.uuid4()
 
         def expect() -> None:
             known = (form.get(name, "") for name in ("caller", "dialled", "region"))
-            exchange.expect(f"asterisk/{call_id.hex}", exchange.identify(device, *known))
+            call_router.expect(f"asterisk/{call_id.hex}", call_router.identify(device, *known))
 
         await to_thread.run_sync(expect)
         return str(call_id)
@@ -111,18 +111,18 @@ def asterisk_routes(exchange: Exchange, listener: socket.socket) -> APIRouter:
 
 
 async def _answer(
-    exchange: Exchange, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    call_router: CallRouter, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
     line = _AudioSocketLine(reader, writer)
     keeping_alive = None
     try:
-        async with asyncio.timeout(INTRODUCTION_S):
+        async with asyncio.timeout(FIRST_MESSAGE_S):
             kind, call_id = await _read(reader)
         if kind != _UUID:
             raise InputError("the first frame is not a UUID")
         keeping_alive = asyncio.create_task(line.keep_alive())
-        call = await to_thread.run_sync(exchange.redeem, f"asterisk/{call_id.hex()}")
-        await exchange.hold(call, line, line.read)
+        call = await to_thread.run_sync(call_router.redeem, f"asterisk/{call_id.hex()}")
+        await call_router.run_visit(call, line, line.read)
     except (InputError, UnavailableError) as error:
         log.warning("an AudioSocket call was ended: %s", error)
     except (EOFError, OSError):

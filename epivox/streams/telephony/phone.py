@@ -4,7 +4,7 @@ import asyncio
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
-from epivox.streams.flow.line import Line
+from epivox.streams.visit.line import Line
 
 _ANSWER_S = 6
 _ASKED_TIMES = 3
@@ -43,7 +43,7 @@ class PhoneLine(Line):
     async def instruct(self, prompts: Sequence[str]) -> None:
         await self._say([*prompts, "after_beep", "beep"])
 
-    async def hold(self) -> None:
+    async def ask_to_wait(self) -> None:
         await self._say(["wait"])
 
     async def conclude(self, prompts: Sequence[str], code: str | None) -> None:

@@ -9,10 +9,10 @@ from anyio import to_thread
 from fastapi import APIRouter, WebSocket
 from pydantic import Field
 
-from epivox.streams.flow.take import Take
 from epivox.streams.gateway import sockets
-from epivox.streams.telephony.exchange import Exchange
+from epivox.streams.telephony.call_router import CallRouter
 from epivox.streams.telephony.phone import PacedLine
+from epivox.streams.visit.recording_attempt import RecordingAttempt
 
 
 class _Hello(sockets.Hello, frozen=True):
@@ -35,8 +35,10 @@ class _PlainLine(PacedLine):
     async def ask_consent(self) -> bool:
         return self._consent or await super().ask_consent()
 
-    async def show_progress(self, take: Take) -> None:
-        await self._tell(event="recording", task=take.step.task, speech_s=round(take.speech_s, 1))
+    async def show_progress(self, attempt: RecordingAttempt) -> None:
+        await self._tell(
+            event="recording", task=attempt.step.task, speech_s=round(attempt.speech_s, 1)
+        )
 
     async def conclude(self, prompts: Sequence[str], code: str | None) -> None:
         await self._tell(event="answer", answer=prompts[0], referral_code=code)
@@ -46,18 +48,18 @@ class _PlainLine(PacedLine):
         await sockets.send(self._socket, json.dumps(fields))
 
 
-def plain_routes(exchange: Exchange) -> APIRouter:
+def plain_routes(call_router: CallRouter) -> APIRouter:
     router = APIRouter()
 
     @router.websocket("/v1/stream")
     async def stream(socket: WebSocket) -> None:
-        async with sockets.conversation(socket):
-            hello = await sockets.introduction(socket, _Hello)
-            device = await sockets.greeted_by(exchange.intake, hello)
+        async with sockets.accept_and_close(socket):
+            hello = await sockets.read_first_message(socket, _Hello)
+            device = await sockets.authenticate(call_router.intake, hello)
             call = await to_thread.run_sync(
-                exchange.identify, device, hello.caller, hello.dialled, hello.region
+                call_router.identify, device, hello.caller, hello.dialled, hello.region
             )
             line = _PlainLine(socket, hello)
-            await exchange.hold(call, line, partial(sockets.read_plain, socket, line))
+            await call_router.run_visit(call, line, partial(sockets.read_plain, socket, line))
 
     return router

@@ -20,7 +20,7 @@ from twilio.request_validator import RequestValidator
 
 from epivox.errors import BusyError, InputError
 from epivox.streams.gateway import sockets
-from epivox.streams.telephony.exchange import Exchange
+from epivox.streams.telephony.call_router import CallRouter
 from epivox.streams.telephony.phone import PhoneLine
 
 log = logging.getLogger(__name__)
@@ -100,10 +100,10 @@ class _TwilioLine(PhoneLine):
         gap_ms = int(media["timestamp"]) - self._position_ms
         if gap_ms >= _SHORTEST_GAP_MS:
             self._position_ms += gap_ms
-            if self.take:
-                self.take.skip(gap_ms / 1000)
+            if self.attempt:
+                self.attempt.skip(gap_ms / 1000)
         self._position_ms += len(ulaw) * 1000 / _RATE_HZ
-        if self.take:
+        if self.attempt:
             self.hear(audioop.ulaw2lin(ulaw, 2))
 
     async def _send(self, event: str, **fields: object) -> None:
@@ -111,7 +111,7 @@ class _TwilioLine(PhoneLine):
         await sockets.send(self._socket, json.dumps(message))
 
 
-def twilio_routes(exchange: Exchange, public_url: str, auth_token: str) -> APIRouter:
+def twilio_routes(call_router: CallRouter, public_url: str, auth_token: str) -> APIRouter:
     """Twilio signs the address that it called, which behind a proxy only `public_url` tells."""
     router = APIRouter()
     validator = RequestValidator(auth_token)
@@ -127,17 +127,17 @@ def twilio_routes(exchange: Exchange, public_url: str, auth_token: str) -> APIRo
             raise HTTPException(403, "bad signature; check public_url and twilio_auth_token")
 
         try:
-            exchange.intake.lines.check()
-            exchange.intake.pace.admit(name)
+            call_router.intake.lines.check()
+            call_router.intake.rate_limiter.admit(name)
         except BusyError as error:
             log.warning("a call was refused: %s", error)
             return _twiml('<Reject reason="busy"/>')
         ticket = secrets.token_urlsafe(32)
 
         def expect() -> None:
-            device = exchange.intake.device(name)
-            call = exchange.identify(device, form.get("From", ""), form.get("To", ""))
-            exchange.expect(f"twilio/{form.get('CallSid')}/{ticket}", call)
+            device = call_router.intake.device(name)
+            call = call_router.identify(device, form.get("From", ""), form.get("To", ""))
+            call_router.expect(f"twilio/{form.get('CallSid')}/{ticket}", call)
 
         await to_thread.run_sync(expect)
         return _twiml(
@@ -147,15 +147,15 @@ def twilio_routes(exchange: Exchange, public_url: str, auth_token: str) -> APIRo
 
     @router.websocket("/v1/twilio/stream")
     async def stream(socket: WebSocket) -> None:
-        async with sockets.conversation(socket):
-            start = (await sockets.introduction(socket, _Opening)).start
-            start = start or (await sockets.introduction(socket, _Opening)).start
+        async with sockets.accept_and_close(socket):
+            start = (await sockets.read_first_message(socket, _Opening)).start
+            start = start or (await sockets.read_first_message(socket, _Opening)).start
             if start is None:
                 raise InputError("the stream has no start message")
             ticket = f"twilio/{start.call_sid}/{start.custom_parameters.get('ticket')}"
-            call = await to_thread.run_sync(exchange.redeem, ticket)
+            call = await to_thread.run_sync(call_router.redeem, ticket)
             line = _TwilioLine(socket, start.stream_sid)
-            await exchange.hold(call, line, line.read)
+            await call_router.run_visit(call, line, line.read)
 
     return router
 

@@ -22,7 +22,7 @@ class ChildCrashedError(RuntimeError):
     """The child ended by itself before it answered."""
 
 
-class Children:
+class ProcessPool:
     """Each runs a module that calls `answer_parent`. It starts on need, and ends with its parent.
 
     Methods block. They raise the child's `InputError`, or `UnavailableError` if it was killed.
@@ -40,7 +40,7 @@ class Children:
 
     def ask(self, request: object) -> Any:
         with self._borrow() as child:
-            return _exchange(child, request)
+            return _round_trip(child, request)
 
     @contextmanager
     def _borrow(self) -> Iterator[_Child]:
@@ -56,7 +56,7 @@ class Children:
         pipe = subprocess.PIPE
         try:
             child = subprocess.Popen(self._command, stdin=pipe, stdout=pipe, pipesize=_PIPE_BYTES)
-            _exchange(child, self._settings)
+            _round_trip(child, self._settings)
         except (OSError, ChildCrashedError) as error:
             raise UnavailableError(f"{self._command[-1]} did not start: {error}") from error
         return child
@@ -94,7 +94,7 @@ def exit_if_stuck(seconds: float) -> Iterator[None]:
         faulthandler.cancel_dump_traceback_later()
 
 
-def _exchange(child: _Child, request: object) -> Any:
+def _round_trip(child: _Child, request: object) -> Any:
     assert child.stdin
     assert child.stdout
     with suppress(BrokenPipeError):

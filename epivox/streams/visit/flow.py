@@ -8,8 +8,8 @@ from typing import Protocol
 
 from epivox.errors import InputError, UnavailableError
 from epivox.messages import Outcome, Recording
-from epivox.streams.flow.line import GoneError, Line, WithdrawnError
-from epivox.streams.flow.script import Script, Step
+from epivox.streams.visit.line import Line, PersonLeftError, WithdrawnError
+from epivox.streams.visit.script import Script, Step
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +18,7 @@ _ANSWER_WITHIN_S = 15
 _MOST_URGENT_FIRST: tuple[Outcome, ...] = ("flagged", "uncertain", "not_flagged", "unusable")
 
 
-class Desk(Protocol):
+class Submitter(Protocol):
     """Where one visit's recordings go. Both may raise `UnavailableError`."""
 
     async def submit(self, recordings: list[Recording], training_consent: bool) -> str:
@@ -28,24 +28,24 @@ class Desk(Protocol):
         """None until scored. Empty where a person is given no result."""
 
 
-async def hold_visit(line: Line, script: Script, desk: Desk) -> None:
+async def run_visit(line: Line, script: Script, submitter: Submitter) -> None:
     """Whatever usable sound there is at a hang-up counts. After a withdrawal nothing does."""
     recordings: list[Recording] = []
     consented = may_keep = False
-    with suppress(GoneError, WithdrawnError):
+    with suppress(PersonLeftError, WithdrawnError):
         if consented := await line.ask_consent():
             may_keep = script.ask_to_keep and await line.ask_to_keep()
             for step in script.steps:
                 await _record(line, step, recordings)
 
     kept = line.commit()
-    with suppress(GoneError):
+    with suppress(PersonLeftError):
         if not (consented and kept):
             await line.conclude(["cancelled" if consented else "declined", "symptoms"], None)
         elif not recordings:
             await line.conclude(["unusable", "symptoms"], None)
         else:
-            await _answer(line, desk, recordings, may_keep)
+            await _answer(line, submitter, recordings, may_keep)
 
 
 async def _record(line: Line, step: Step, recordings: list[Recording]) -> None:
@@ -55,19 +55,19 @@ async def _record(line: Line, step: Step, recordings: list[Recording]) -> None:
     try:
         for _ in range(MAX_TRIES):
             await line.instruct([*advice, step.task])
-            take = await line.record(step)
-            advice = [take.fault or "again"]
-            if not take.usable:
+            attempt = await line.record(step)
+            advice = [attempt.fault or "again"]
+            if not attempt.usable:
                 continue
-            recording = Recording(task=step.task, audio=take.wav())
-            if not take.fault:
+            recording = Recording(task=step.task, audio=attempt.wav())
+            if not attempt.fault:
                 recordings.append(recording)
                 good += 1
                 if good == step.trials:
                     return
             elif step.task == "speech":
                 recordings.append(recording)
-                left_s = max(step.wanted_s - take.speech_s, 1.25 * step.least_s)
+                left_s = max(step.wanted_s - attempt.speech_s, 1.25 * step.least_s)
                 step = step.model_copy(update={"wanted_s": left_s})
             else:
                 fallback = recording
@@ -76,10 +76,12 @@ async def _record(line: Line, step: Step, recordings: list[Recording]) -> None:
             recordings.append(fallback)
 
 
-async def _answer(line: Line, desk: Desk, recordings: list[Recording], may_keep: bool) -> None:
-    submitting = asyncio.create_task(desk.submit(recordings, may_keep))
-    with suppress(GoneError):
-        await line.hold()
+async def _answer(
+    line: Line, submitter: Submitter, recordings: list[Recording], may_keep: bool
+) -> None:
+    submitting = asyncio.create_task(submitter.submit(recordings, may_keep))
+    with suppress(PersonLeftError):
+        await line.ask_to_wait()
     try:
         code = await submitting
     except (InputError, UnavailableError) as error:
@@ -91,7 +93,7 @@ async def _answer(line: Line, desk: Desk, recordings: list[Recording], may_keep:
     outcomes = None
     with suppress(UnavailableError, TimeoutError):
         async with asyncio.timeout(_ANSWER_WITHIN_S):
-            while (outcomes := await desk.outcomes()) is None:
+            while (outcomes := await submitter.outcomes()) is None:
                 await line.wait(0.3)
     outcome = next((one for one in _MOST_URGENT_FIRST if one in (outcomes or ())), "received")
     await line.conclude([outcome, "symptoms"], code)

@@ -5,51 +5,51 @@ import threading
 from importlib import metadata
 
 from epivox.errors import InputError
-from epivox.streams.flow.line import GoneError
-from epivox.streams.flow.screen import ScreenLine, View
-from epivox.streams.flow.script import Prompts, Step
-from epivox.streams.flow.take import Take
-from epivox.streams.flow.visit import hold_visit
 from epivox.streams.kiosk import terminal
 from epivox.streams.kiosk.microphone import Microphone
-from epivox.streams.kiosk.outbox import KioskDesk, Outbox
+from epivox.streams.kiosk.outbox import KioskSubmitter, Outbox
+from epivox.streams.visit.display import DisplayLine, DisplayPage
+from epivox.streams.visit.flow import run_visit
+from epivox.streams.visit.line import PersonLeftError
+from epivox.streams.visit.recording_attempt import RecordingAttempt
+from epivox.streams.visit.script import Prompts, Step
 
 _TICK_S = 0.1
 _RETURN_WITHIN_S = 30
 
 
-class _BoothLine(ScreenLine):
+class _KioskLine(DisplayLine):
     def __init__(self, microphone: Microphone, prompts: Prompts) -> None:
         super().__init__(microphone.rate_hz, prompts)
         self._microphone = microphone
 
-    async def show(self, view: View) -> None:
-        terminal.draw_view(view, self.labels)
+    async def show(self, page: DisplayPage) -> None:
+        terminal.draw_page(page, self.labels)
 
-    async def show_progress(self, take: Take) -> None:
+    async def show_progress(self, attempt: RecordingAttempt) -> None:
         if self._microphone.problem:
-            take.interrupt()
+            attempt.interrupt()
 
-    async def record(self, step: Step) -> Take:
+    async def record(self, step: Step) -> RecordingAttempt:
         for _ in range(round(_RETURN_WITHIN_S / _TICK_S)):
             if not self._microphone.problem:
                 self.rate_hz = self._microphone.rate_hz  # it may be another one now
                 return await super().record(step)
             await self.wait(_TICK_S)
-        raise GoneError
+        raise PersonLeftError
 
 
-class Booth:
+class KioskLoop:
     def __init__(self, microphone: Microphone, outbox: Outbox) -> None:
         self._microphone, self._outbox = microphone, outbox
         self._version = metadata.version("epivox")
-        self._line: _BoothLine | None = None
+        self._line: _KioskLine | None = None
         self._begun = False
         self._backlog = 0
 
     async def run(self) -> None:
         threading.Thread(
-            target=self._outbox.keep_delivering, args=[self._pulse], daemon=True
+            target=self._outbox.keep_delivering, args=[self._heartbeat], daemon=True
         ).start()
         with terminal.reading_keys(self._press):
             await asyncio.gather(self._microphone.keep_open(), self._show_status(), self._serve())
@@ -58,9 +58,9 @@ class Booth:
         while True:
             await self._await_person()
             script = self._outbox.script
-            self._line = _BoothLine(self._microphone, script.prompts)
+            self._line = _KioskLine(self._microphone, script.prompts)
             self._microphone.listener = self._line.hear
-            await hold_visit(self._line, script, KioskDesk(self._outbox))
+            await run_visit(self._line, script, KioskSubmitter(self._outbox))
             self._line = self._microphone.listener = None
 
     async def _await_person(self) -> None:
@@ -90,10 +90,10 @@ class Booth:
     async def _show_status(self) -> None:
         status = terminal.StatusLine()
         while True:
-            level, take = self._microphone.level_dbfs, self._line.take if self._line else None
+            level, attempt = self._microphone.level_dbfs, self._line.attempt if self._line else None
             meters = [] if level is None else [terminal.meter(level)]
-            if take:
-                done = min(take.speech_s / take.step.wanted_s, 1)
+            if attempt:
+                done = min(attempt.speech_s / attempt.step.wanted_s, 1)
                 meters.append(f"{terminal.bar(done)} {done:4.0%}")
             notices = [
                 self._microphone.problem and f"Microphone: {self._microphone.problem}.",
@@ -103,7 +103,7 @@ class Booth:
             status.update("   ".join(meters), " ".join(str(one) for one in notices if one))
             await asyncio.sleep(_TICK_S)
 
-    def _pulse(self) -> dict[str, object]:
+    def _heartbeat(self) -> dict[str, object]:
         self._backlog = self._outbox.backlog
         return {
             "version": self._version,
@@ -115,26 +115,28 @@ class Booth:
 
 async def check_microphone(microphone: Microphone) -> str:
     """Judge five seconds of speech as a visit would, and keep none of it."""
-    take: Take | None = None
+    attempt: RecordingAttempt | None = None
 
     def hear(pcm: bytes) -> None:
-        nonlocal take
-        if take is None:
+        nonlocal attempt
+        if attempt is None:
             print(f"{microphone.facts['microphone']}, {microphone.rate_hz} Hz. Talk.", flush=True)
-            take = Take(Step(task="speech", wanted_s=5, least_s=5), microphone.rate_hz)
-        take.add(pcm)
-        status.update(terminal.meter(take.level_dbfs))
-        if take.finished:
+            attempt = RecordingAttempt(
+                Step(task="speech", wanted_s=5, least_s=5), microphone.rate_hz
+            )
+        attempt.add(pcm)
+        status.update(terminal.meter(attempt.level_dbfs))
+        if attempt.finished:
             listening.cancel()
 
     status, microphone.listener = terminal.StatusLine(), hear
     listening = asyncio.create_task(microphone.listen())
     await asyncio.wait([listening])
     print()
-    if take is None or not take.finished:
+    if attempt is None or not attempt.finished:
         raise InputError(f"{microphone.problem}; --list shows the microphones")
-    noise, signal = take.noise_and_signal()
+    noise, signal = attempt.noise_and_signal()
     levels = f"voice {signal:.0f} dBFS, background {noise:.0f} dBFS"
-    if take.fault:
-        raise InputError(f"the microphone check failed: the sound was {take.fault} ({levels})")
+    if attempt.fault:
+        raise InputError(f"the microphone check failed: the sound was {attempt.fault} ({levels})")
     return f"The microphone is good: {levels}, {microphone.facts['overflows']} overflows."

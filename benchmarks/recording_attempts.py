@@ -1,6 +1,6 @@
 """How often the recording flow would turn real recordings down, and how it counts their speech.
 
-python benchmarks/takes.py MANIFEST...
+python benchmarks/recording_attempts.py MANIFEST...
 """
 
 import sys
@@ -12,20 +12,20 @@ import numpy as np
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import read_audio
 from epivox.audio.speech import SpeechSettings, find_activity
-from epivox.streams.flow.script import Step
-from epivox.streams.flow.take import Take
+from epivox.streams.visit.recording_attempt import RecordingAttempt
+from epivox.streams.visit.script import Step
 from epivox.tables import table_rows
 
 for manifest in map(Path, sys.argv[1:]):
     faults, ratios = defaultdict(Counter), defaultdict(list)
     for _, row in table_rows(manifest.read_text(), ["path", "task"]):
         task, pcm = row["task"], read_audio(manifest.parent / row["path"])
-        take = Take(Step(task=task, wanted_s=1000, least_s=0), RATE_HZ)
-        take.add(pcm.tobytes())
-        faults[task]["kept" if take.fault == "short" else take.fault] += 1
-        heard = pcm[: round(take.seconds * RATE_HZ)]
-        if take.fault == "short" and (seconds := find_activity(heard, SpeechSettings()).seconds):
-            ratios[task].append(take.speech_s / seconds)
+        attempt = RecordingAttempt(Step(task=task, wanted_s=1000, least_s=0), RATE_HZ)
+        attempt.add(pcm.tobytes())
+        faults[task]["kept" if attempt.fault == "short" else attempt.fault] += 1
+        heard = pcm[: round(attempt.seconds * RATE_HZ)]
+        if attempt.fault == "short" and (seconds := find_activity(heard, SpeechSettings()).seconds):
+            ratios[task].append(attempt.speech_s / seconds)
     for task, counts in faults.items():
         low, median, high = np.quantile(ratios[task] or [np.nan], [0.05, 0.5, 0.95])
         print(f"{manifest.parent.name} {task}: {dict(counts)}")

@@ -12,13 +12,13 @@ from epivox.errors import InputError
 from epivox.store.base import Collection
 from epivox.store.records import Device
 from epivox.store.regions import is_within
-from epivox.streams.flow.visit import hold_visit
-from epivox.streams.gateway.desk import GatewayDesk
 from epivox.streams.gateway.intake import Intake
-from epivox.streams.gateway.sockets import reading
+from epivox.streams.gateway.sockets import running_reader
+from epivox.streams.gateway.submitter import GatewaySubmitter
 from epivox.streams.telephony.callers import caller_tokens, digits
 from epivox.streams.telephony.phone import PhoneLine
-from epivox.streams.telephony.voice import Voice
+from epivox.streams.telephony.prompt_audio import PromptAudio
+from epivox.streams.visit.flow import run_visit
 
 _TICKET_S = 60
 
@@ -32,17 +32,17 @@ class Call(BaseModel, frozen=True):
     at: float
 
 
-class Exchange:
+class CallRouter:
     """The plain methods block. All may raise `InputError` or `UnavailableError`."""
 
     def __init__(
         self,
         intake: Intake,
-        voice: Voice,
+        prompt_audio: PromptAudio,
         dialled_regions: Mapping[str, str],
         keypad_regions: Mapping[str, str],
     ) -> None:
-        self.intake, self.voice = intake, voice
+        self.intake, self.prompt_audio = intake, prompt_audio
         self._dialled = {digits(number): region for number, region in dialled_regions.items()}
         self._keypad = keypad_regions
         self._expected = Collection(intake.store, "call", Call, timedelta(seconds=_TICKET_S))
@@ -72,10 +72,12 @@ class Exchange:
         self._expected.delete(key)
         return call
 
-    async def hold(self, call: Call, line: PhoneLine, read: Callable[[], Awaitable[None]]) -> None:
+    async def run_visit(
+        self, call: Call, line: PhoneLine, read: Callable[[], Awaitable[None]]
+    ) -> None:
         """Run the visit, while `read` feeds the line."""
-        desk = GatewayDesk(self.intake, call.device, "telephone", call.callers)
-        desk.region = call.region or desk.region
+        submitter = GatewaySubmitter(self.intake, call.device, "telephone", call.callers)
+        submitter.region = call.region or submitter.region
 
         async def choose_region(keyed: str) -> bool:
             region = self._keypad.get(keyed, "")
@@ -83,18 +85,18 @@ class Exchange:
                 is_within, self.intake.store, region, call.device.region
             )
             if allowed:
-                desk.region = region
+                submitter.region = region
             return allowed
 
         if self._keypad and not call.region:
             line.choose_region = choose_region
-        with self.intake.lines.take():
+        with self.intake.lines.reserve():
             script = await to_thread.run_sync(self.intake.script, call.device)
             line.sounds = await to_thread.run_sync(
-                self.voice.at, line.play_rate_hz, limiter=self._loading
+                self.prompt_audio.at, line.play_rate_hz, limiter=self._loading
             )
-            async with reading(line, read):
-                await hold_visit(line, script, desk)
+            async with running_reader(line, read):
+                await run_visit(line, script, submitter)
 
 
 def _hash(ticket: str) -> str:

@@ -11,10 +11,10 @@ from epivox.audio import RATE_HZ
 from epivox.audio.codec import decode
 from epivox.errors import InputError, UnavailableError
 from epivox.messages import MAX_RECORDINGS, MAX_SECONDS
-from epivox.streams.flow.line import Line
-from epivox.streams.flow.script import ENGLISH, Script, Step, plan_steps, read_prompts
-from epivox.streams.flow.take import Take
-from epivox.streams.flow.visit import hold_visit
+from epivox.streams.visit.flow import run_visit
+from epivox.streams.visit.line import Line
+from epivox.streams.visit.recording_attempt import RecordingAttempt
+from epivox.streams.visit.script import ENGLISH, Script, Step, plan_steps, read_prompts
 from tests.support.builders import hiss
 
 SPEECH = Step(task="speech", wanted_s=30, least_s=5)
@@ -29,10 +29,10 @@ def bursts(count, on_s=0.4, off_s=0.4):
     return (sound + hiss(len(sound) / RATE_HZ) / 100).astype(np.int16)
 
 
-def take_of(samples, step=SPEECH):
-    take = Take(step, RATE_HZ)
-    take.add(np.clip(samples, -32768, 32767).astype(np.int16).tobytes())
-    return take
+def attempt_of(samples, step=SPEECH):
+    attempt = RecordingAttempt(step, RATE_HZ)
+    attempt.add(np.clip(samples, -32768, 32767).astype(np.int16).tobytes())
+    return attempt
 
 
 class Person(Line):
@@ -54,19 +54,19 @@ class Person(Line):
         self.check()
         self.told.append(" ".join(prompts))
 
-    async def show_progress(self, take):
+    async def show_progress(self, attempt):
         self.hear(self.sounds.pop(0).tobytes())
-        if not take.finished:
+        if not attempt.finished:
             self.hang_up()
 
-    async def hold(self):
+    async def ask_to_wait(self):
         self.press("*")  # too late to withdraw
 
     async def conclude(self, prompts, code):
         self.told.append((*prompts, code))
 
 
-class Desk:
+class Submitter:
     def __init__(self, outcomes=("not_flagged",), failure=None):
         self.recordings, self._outcomes, self._failure = [], outcomes, failure
         self.training_consent = False
@@ -83,19 +83,19 @@ class Desk:
 
 
 def visit(person, steps=(SPEECH,), **options):
-    desk = Desk(**options)
+    submitter = Submitter(**options)
     script = Script(device="d", region="r", steps=list(steps), prompts=read_prompts(ENGLISH))
-    asyncio.run(hold_visit(person, script, desk))
+    asyncio.run(run_visit(person, script, submitter))
     assert "keep" not in person.told
-    assert not desk.training_consent
-    return desk.recordings
+    assert not submitter.training_consent
+    return submitter.recordings
 
 
 @pytest.mark.parametrize(("off_s", "seconds"), [(0.08, 36), (0.2, 45)])
 def test_speech_is_counted_and_not_time(off_s, seconds):
-    take = take_of(bursts(100, off_s=off_s))
-    assert (take.finished, take.fault) == (True, None)
-    assert take.seconds == pytest.approx(seconds, abs=0.1)
+    attempt = attempt_of(bursts(100, off_s=off_s))
+    assert (attempt.finished, attempt.fault) == (True, None)
+    assert attempt.seconds == pytest.approx(seconds, abs=0.1)
 
 
 def test_each_fault_is_named_early(speech):
@@ -110,16 +110,16 @@ def test_each_fault_is_named_early(speech):
         (speech + noise, "noisy"),
         (noise, "noisy"),
     ]:
-        take = take_of(samples)
-        assert (take.finished, take.fault, take.usable) == (True, fault, not fault)
-        assert not fault or take.seconds < 30
+        attempt = attempt_of(samples)
+        assert (attempt.finished, attempt.fault, attempt.usable) == (True, fault, not fault)
+        assert not fault or attempt.seconds < 30
 
 
 @settings(max_examples=15)
 @given(st.lists(st.integers(1, 20_000), min_size=1, max_size=8).filter(lambda s: sum(s) > 999))
 def test_the_size_of_the_pieces_changes_nothing(sizes):
     pcm = bursts(1, on_s=5).tobytes()
-    whole, pieces, start = take_of(bursts(1, on_s=5), VOWEL), Take(VOWEL, RATE_HZ), 0
+    whole, pieces, start = attempt_of(bursts(1, on_s=5), VOWEL), RecordingAttempt(VOWEL, RATE_HZ), 0
     while start < len(pcm):
         for size in sizes:
             pieces.add(pcm[start : start + size])
@@ -128,16 +128,18 @@ def test_the_size_of_the_pieces_changes_nothing(sizes):
 
 
 def test_a_gap_keeps_its_time_and_lost_packets_hide_no_noise():
-    take = Take(SPEECH, RATE_HZ)
-    take.skip(20)  # from before the take
+    attempt = RecordingAttempt(SPEECH, RATE_HZ)
+    attempt.skip(20)  # from before the take
     for _ in range(20):
-        take.add(hiss(0.2).tobytes())
-        take.skip(0.1)
-    assert take.fault == "noisy"
-    assert np.array_equal(decode(take.wav(), max_seconds=9)[-4800:], np.pad(hiss(0.2), (0, 1600)))
+        attempt.add(hiss(0.2).tobytes())
+        attempt.skip(0.1)
+    assert attempt.fault == "noisy"
+    assert np.array_equal(
+        decode(attempt.wav(), max_seconds=9)[-4800:], np.pad(hiss(0.2), (0, 1600))
+    )
     for _ in range(1000):
-        take.skip(0.4)
-    assert take.seconds < 61
+        attempt.skip(0.4)
+    assert attempt.seconds < 61
 
 
 def test_without_consent_nothing_is_recorded():

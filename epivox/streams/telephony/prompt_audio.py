@@ -8,10 +8,10 @@ import soxr
 from epivox.audio import RATE_HZ, Pcm
 from epivox.audio.codec import read_audio
 from epivox.errors import InputError
-from epivox.streams.flow.script import ENGLISH, read_prompts
+from epivox.streams.visit.script import ENGLISH, read_prompts
 
 
-class Voice:
+class PromptAudio:
     """A folder's recordings, each named after its prompt and in any audio format."""
 
     def __init__(self, folder: Path) -> None:

@@ -13,7 +13,7 @@ class TooFastError(BusyError):
     status = 429
 
 
-class Pace:
+class RateLimiter:
     """Each device's writes in the present minute."""
 
     def __init__(self, per_minute: int) -> None:
@@ -30,7 +30,7 @@ class Pace:
             raise error
 
 
-class Room:
+class Capacity:
     """Something of which only so much can be in use."""
 
     def __init__(self, size: int, refusal: str) -> None:
@@ -41,7 +41,7 @@ class Room:
             raise BusyError(self._refusal)
 
     @contextmanager
-    def take(self, amount: int = 1) -> Iterator[None]:
+    def reserve(self, amount: int = 1) -> Iterator[None]:
         self.check(amount)
         self._free -= amount
         try:

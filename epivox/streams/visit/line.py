@@ -6,13 +6,13 @@ from collections import deque
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 
-from epivox.streams.flow.script import Step
-from epivox.streams.flow.take import PATIENCE_S, Take
+from epivox.streams.visit.recording_attempt import MAX_SILENCE_S, RecordingAttempt
+from epivox.streams.visit.script import Step
 
 CANCEL = "*"
 
 
-class GoneError(Exception):
+class PersonLeftError(Exception):
     """The person hung up or walked away. That is a normal ending."""
 
 
@@ -23,7 +23,7 @@ class WithdrawnError(Exception):
 class Line(ABC):
     """An adapter feeds in sound, keys and the hang-up. The visit calls the coroutines.
 
-    Sound is kept only while `record` runs. Each coroutine may raise `GoneError` and, until
+    Sound is kept only while `record` runs. Each coroutine may raise `PersonLeftError` and, until
     `commit`, `WithdrawnError`.
     """
 
@@ -31,7 +31,7 @@ class Line(ABC):
 
     def __init__(self, rate_hz: int) -> None:
         self.rate_hz = rate_hz
-        self.take: Take | None = None
+        self.attempt: RecordingAttempt | None = None
         self._keys: deque[str] = deque(maxlen=32)
         self._gone = False
         self._withdrawn = False
@@ -39,9 +39,9 @@ class Line(ABC):
         self._changed = asyncio.Event()
 
     def hear(self, pcm: bytes) -> None:
-        if self.take:
-            self.take.add(pcm)
-            if self.take.finished:
+        if self.attempt:
+            self.attempt.add(pcm)
+            if self.attempt.finished:
                 self._changed.set()
 
     def press(self, key: str) -> None:
@@ -72,36 +72,36 @@ class Line(ABC):
         """Return at the moment when the person should begin."""
 
     @abstractmethod
-    async def hold(self) -> None:
+    async def ask_to_wait(self) -> None:
         """Say that the recording is over, and that an answer will follow."""
 
     @abstractmethod
     async def conclude(self, prompts: Sequence[str], code: str | None) -> None: ...
 
-    async def show_progress(self, take: Take) -> None:  # noqa: B027
+    async def show_progress(self, attempt: RecordingAttempt) -> None:  # noqa: B027
         """Called at the start of a take, and then about every `progress_s`."""
 
-    async def record(self, step: Step) -> Take:
+    async def record(self, step: Step) -> RecordingAttempt:
         """A hang-up ends the take, which is still returned."""
-        take = self.take = Take(step, self.rate_hz)
+        attempt = self.attempt = RecordingAttempt(step, self.rate_hz)
         clock = asyncio.get_running_loop().time
         heard_s, heard_at = 0.0, clock()
         deadline = heard_at + 180  # for a line that drips samples
         try:
-            while not take.finished:
-                await self.show_progress(take)
-                await self.wait(self.progress_s, lambda: take.finished)
-                if take.seconds > heard_s:
-                    heard_s, heard_at = take.seconds, clock()
-                if clock() > min(heard_at + PATIENCE_S, deadline):
-                    take.skip(1)  # some lines send nothing while the caller is silent
-                    take.finished = True
-        except GoneError:
+            while not attempt.finished:
+                await self.show_progress(attempt)
+                await self.wait(self.progress_s, lambda: attempt.finished)
+                if attempt.seconds > heard_s:
+                    heard_s, heard_at = attempt.seconds, clock()
+                if clock() > min(heard_at + MAX_SILENCE_S, deadline):
+                    attempt.skip(1)  # some lines send nothing while the caller is silent
+                    attempt.finished = True
+        except PersonLeftError:
             pass
         finally:
-            self.take = None
+            self.attempt = None
             self._keys.clear()
-        return take
+        return attempt
 
     async def key(self, choices: Container[str], seconds: float) -> str | None:
         """The next key that is one of the choices."""
@@ -125,7 +125,7 @@ class Line(ABC):
         if self._withdrawn:
             raise WithdrawnError
         if self._gone:
-            raise GoneError
+            raise PersonLeftError
 
     def _has_key(self, choices: Container[str]) -> bool:
         while self._keys and self._keys[0] not in choices:

@@ -7,12 +7,12 @@ import wave
 from bisect import bisect_left, insort
 from typing import Literal
 
-from epivox.streams.flow.script import Step
+from epivox.streams.visit.script import Step
 
 Fault = Literal["silent", "clipped", "noisy", "interrupted", "short"]
 
 FRAME_S = 0.04
-PATIENCE_S = 8
+MAX_SILENCE_S = 8
 """A take ends after this long without speech."""
 
 _LONGEST_SPEECH_S = 60  # three takes of every task together stay within MAX_SECONDS
@@ -34,7 +34,7 @@ def level_dbfs(pcm: bytes) -> float:
     return 10 * math.log10(max(power, 0.1) / 32768**2)
 
 
-class Take:
+class RecordingAttempt:
     """Speech is sound well above the take's own noise. Whether it is a voice, a model decides.
 
     Time is counted in samples, so a slow network and a fast replay give the same take.
@@ -64,13 +64,13 @@ class Take:
 
     @property
     def usable(self) -> bool:
-        return self.speech_s >= self.step.least_s and not self._spoilt()
+        return self.speech_s >= self.step.least_s and not self._sound_fault()
 
     @property
     def fault(self) -> Fault | None:
         """Why the person should try again. A short or interrupted take may still be usable."""
-        if spoilt := self._spoilt():
-            return spoilt
+        if fault := self._sound_fault():
+            return fault
         if self.speech_s >= self.step.wanted_s:
             return None
         if self._interrupted:
@@ -98,7 +98,7 @@ class Take:
         """
         if self.finished or not self._pcm:
             return
-        silence = bytes(2 * round(min(seconds, PATIENCE_S) * self.rate_hz))
+        silence = bytes(2 * round(min(seconds, MAX_SILENCE_S) * self.rate_hz))
         if seconds < _LOST_PACKETS_S:
             self._measured_bytes += len(silence)
         self.add(silence)
@@ -120,13 +120,13 @@ class Take:
         self._quiet_s = 0 if self.level_dbfs >= self._threshold() else self._quiet_s + FRAME_S
 
     def _is_over(self) -> bool:
-        if self._quiet_s >= PATIENCE_S or self._measured_bytes >= self._most_bytes:
+        if self._quiet_s >= MAX_SILENCE_S or self._measured_bytes >= self._most_bytes:
             return True
         speech_s = self.speech_s
         if self.step.task != "speech":
             return speech_s >= self.step.wanted_s and self._quiet_s >= _CLOSING_PAUSE_S
         judged = len(self._levels) * FRAME_S >= _JUDGED_AFTER_S
-        return speech_s >= self.step.wanted_s or (judged and self._spoilt() is not None)
+        return speech_s >= self.step.wanted_s or (judged and self._sound_fault() is not None)
 
     def noise_and_signal(self) -> tuple[float, float]:
         """A cough fills few frames, so the signal is the third loudest frame of a short take."""
@@ -137,7 +137,7 @@ class Take:
         noise, signal = self.noise_and_signal()
         return max(_AUDIBLE_DBFS, noise + _ABOVE_NOISE_DB, signal - _RANGE_DB)
 
-    def _spoilt(self) -> Fault | None:
+    def _sound_fault(self) -> Fault | None:
         noise, signal = self.noise_and_signal()
         if signal < _AUDIBLE_DBFS + _ABOVE_NOISE_DB:
             return None
