@@ -26,6 +26,7 @@ from epivox.store.records import Device, Grant
 from epivox.store.redis import RedisStore
 from epivox.store.region_table import import_regions
 from epivox.store.sqlite import SqliteStore
+from epivox.tables import Table
 from epivox.web import create_app
 from epivox.workers.monitor import run_pass
 from epivox.workers.simulated import simulated_counts
@@ -38,7 +39,9 @@ def fill(store, regions, devices):
     model = scores.model(rng, {"kiosk": 0})
     store.models.put("simulated/1", model)
     lines = ["code,parent", "country", *(f"s{n},country" for n in range(STATES))]
-    import_regions(store, "\n".join([*lines, *(f"r{n},s{n % STATES}" for n in range(regions))]))
+    import_regions(
+        store, Table("\n".join([*lines, *(f"r{n},s{n % STATES}" for n in range(regions))]))
+    )
     days = [datetime.now(UTC).date() - timedelta(ago) for ago in reversed(range(DAYS))]
     for number in trange(regions, desc="Filling", leave=False, disable=None):
         prevalence = 0.01 + 0.08 * (number % 50 == number // 50 % 50) * (

@@ -14,11 +14,11 @@ from epivox.audio.codec import read_audio
 from epivox.audio.speech import SpeechSettings, find_activity
 from epivox.streams.visit.recording_attempt import RecordingAttempt
 from epivox.streams.visit.script import Step
-from epivox.tables import table_rows
+from epivox.tables import Columns, read_table
 
 for manifest in map(Path, sys.argv[1:]):
     faults, ratios = defaultdict(Counter), defaultdict(list)
-    for _, row in table_rows(manifest.read_text(), ["path", "task"]):
+    for _, row in read_table(manifest).rows(Columns({"path": (), "task": ()})):
         task, pcm = row["task"], read_audio(manifest.parent / row["path"])
         attempt = RecordingAttempt(Step(task=task, wanted_s=1000, least_s=0), RATE_HZ)
         attempt.add(pcm.tobytes())

@@ -3,9 +3,12 @@
 from collections.abc import Mapping
 from typing import TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic_core import ErrorDetails
 
 T = TypeVar("T", bound=BaseModel)
+
+_MISMATCH = "string_pattern_mismatch"
 
 
 class InputError(ValueError):
@@ -23,12 +26,35 @@ class BusyError(UnavailableError):
 
 
 def validate(model: type[T], fields: Mapping[str, object]) -> T:
-    """An `InputError` names each bad field without its value, which may be a voice or a secret."""
+    """Build a model, or raise an `InputError` that names each bad field.
+
+    The error leaves out the field's value, which may be a voice or a secret.
+    """
     try:
         return model.model_validate(fields)
     except ValidationError as error:
         problems = (
-            f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+            f"{'.'.join(map(str, problem['loc']))}: {_plain(problem)}".removeprefix(": ")
             for problem in error.errors()[:5]
         )
-        raise InputError("; ".join(problems).replace("Value error, ", "")) from None
+        raise InputError("; ".join(problems)) from None
+
+
+def in_words(rule: str) -> WrapValidator:
+    """Annotate a string type, after its pattern, with what to say of a value that fails it."""
+
+    def check(value: object, handler: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return handler(value)
+        except ValidationError as error:
+            if error.errors()[0]["type"] == _MISMATCH:
+                raise ValueError(rule) from None
+            raise
+
+    return WrapValidator(check)
+
+
+def _plain(problem: ErrorDetails) -> str:
+    if problem["type"] == _MISMATCH:  # pydantic's own message shows the regular expression
+        return "is empty, or has a character or a form that is not allowed"
+    return problem["msg"].replace("Value error, ", "")

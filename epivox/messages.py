@@ -17,7 +17,7 @@ from pydantic import (
     StringConstraints,
 )
 
-from epivox.errors import InputError, validate
+from epivox.errors import InputError, in_words, validate
 
 WIRE_VERSION = 1
 MAX_RECORDINGS = 12
@@ -32,9 +32,25 @@ Channel = Literal["kiosk", "browser", "telephone", "upload"]
 Outcome = Literal["flagged", "not_flagged", "uncertain", "unusable"]
 
 
-ScreeningId = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][\w.:-]*$", max_length=128)]
-RegionCode = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$", max_length=64)]
-Name = Annotated[str, StringConstraints(pattern=r"^\P{C}+$", max_length=64, strip_whitespace=True)]
+ScreeningId = Annotated[
+    str,
+    StringConstraints(pattern=r"^[A-Za-z0-9][\w.:-]*$", max_length=128),
+    in_words("must start with a letter or a digit, and hold only those and _ . : -"),
+]
+RegionCode = Annotated[
+    str,
+    StringConstraints(pattern=r"^\w[\w.-]*$", max_length=64),
+    in_words("must start with a letter or a digit, and hold only those and _ . -"),
+]
+# Soft hyphens, joiners and direction marks are invisible, but are part of how words are spelled.
+_PRINTABLE = r"^[\P{C}\u00ad\u200c-\u200f]+$"
+_ONE_LINE = in_words("must be one line of text, without control characters")
+Name = Annotated[
+    str, StringConstraints(pattern=r"^\P{C}+$", max_length=64, strip_whitespace=True), _ONE_LINE
+]
+RegionName = Annotated[
+    str, StringConstraints(pattern=_PRINTABLE, max_length=200, strip_whitespace=True), _ONE_LINE
+]
 
 
 def screening_key(device: str, screening_id: str) -> str:

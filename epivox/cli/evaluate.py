@@ -5,6 +5,7 @@ import typer
 
 from epivox.cli.manifest import Cohorts, Manifests, Negative, Positive
 from epivox.cli.options import needs_extra
+from epivox.cli.table_options import ColumnChoices
 
 
 def evaluate(
@@ -16,6 +17,7 @@ def evaluate(
     negative: Negative = "healthy",
     positive: Positive = None,
     cohorts: Cohorts = None,
+    columns: ColumnChoices = None,
     prevalence: Annotated[
         float, typer.Option(min=1e-6, max=0.999, help="For the predictive values; 0.05 is 5 %.")
     ] = 0.05,
@@ -30,7 +32,7 @@ def evaluate(
         from epivox.model.evaluation.rendering import render_page, render_summary
         from epivox.model.training.manifest import read_manifests, select_cohorts
 
-    examples = select_cohorts(read_manifests(manifests), cohorts)
+    examples = select_cohorts(read_manifests(manifests, columns), cohorts)
     out.mkdir(parents=True, exist_ok=True)
     report = evaluation.evaluate(model, examples, negative, positive or [], prevalence, simulate)
     (out / "report.json").write_text(report.model_dump_json() + "\n", encoding="utf-8")

@@ -1,11 +1,10 @@
-import json
-import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from epivox.cli.options import Data, needs_extra
+from epivox.cli.table_options import ColumnChoices
 
 if TYPE_CHECKING:
     from epivox.epi.rates import Interval
@@ -19,6 +18,7 @@ def import_table(
     model: Annotated[
         str | None, typer.Option(help="The model whose condition was tested for.", metavar="NAME")
     ] = None,
+    columns: ColumnChoices = None,
     data: Data = None,
 ) -> None:
     """Match results to screenings, and print the model's local accuracy."""
@@ -27,10 +27,10 @@ def import_table(
         from epivox.dashboards.accuracy import by_laboratory
         from epivox.store.cells import Reader
         from epivox.store.lab import import_results
-        from epivox.tables import read_text
+        from epivox.tables import read_table
 
     store = chosen_store(data)
-    matched = import_results(store, read_text(table), model)
+    matched = import_results(store, read_table(table, columns), model)
     counts = matched.model_dump(exclude={"model", "unknown_lines"})
     print(", ".join(f"{n} {name.replace('_', ' ')}" for name, n in counts.items()))
     if lines := matched.unknown_lines:
@@ -63,25 +63,11 @@ def recalibrate(
     """Make a version of a model whose validation is the laboratory's results."""
     with needs_extra("server"):
         from epivox.cli.adapters import chosen_store
-        from epivox.errors import InputError
-        from epivox.model.folder import model_folder
         from epivox.model.loading import load_screener
+        from epivox.model.recalibration import write_recalibrated
         from epivox.store.cells import Reader
         from epivox.store.lab import recalibrated
 
-    if out.exists() and any(out.iterdir()):
-        raise InputError(f"{out} is not empty")
-    old = load_screener(model).description
-    new = recalibrated(Reader(chosen_store(data)), old)
-    shutil.copytree(model_folder(model), out, copy_function=shutil.copyfile, dirs_exist_ok=True)
-    manifest = json.loads((out / "manifest.json").read_bytes())
-    manifest["description"] = new.model_dump(mode="json")
-    (out / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-    local = ", ".join(f"{t.task} by {t.channel}" for t in new.validation if t not in old.validation)
-    note = (
-        f"Version {new.version} scores exactly as {old.version} does."
-        f" Its validation of {local} comes from local laboratory results."
-    )
-    with (out / "card.md").open("a", encoding="utf-8") as card:
-        card.write(f"\n## Local calibration\n\n{note}\n")
+    new = recalibrated(Reader(chosen_store(data)), load_screener(model).description)
+    note = write_recalibrated(model, new, out)
     print(f"{note}\nTry it with --shadow {out}, and put it to work with --model {out}.")

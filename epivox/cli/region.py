@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from epivox.cli.options import Data
+from epivox.cli.table_options import ColumnChoices
 
 app = typer.Typer(help="The tree of regions, and their outlines.", no_args_is_help=True)
 
@@ -11,14 +12,15 @@ app = typer.Typer(help="The tree of regions, and their outlines.", no_args_is_he
 @app.command("import")
 def import_table(
     table: Annotated[Path, typer.Argument(help="With the columns code, name, parent, time_zone.")],
+    columns: ColumnChoices = None,
     data: Data = None,
 ) -> None:
     """Add or change regions. Totals follow the new tree, also for the past."""
     from epivox.cli.adapters import chosen_store
     from epivox.store.region_table import import_regions
-    from epivox.tables import read_text
+    from epivox.tables import read_table
 
-    regions = import_regions(chosen_store(data), read_text(table))
+    regions = import_regions(chosen_store(data), read_table(table, columns))
     zones = ", ".join(sorted({region.timezone.key for region in regions}))
     below = sum(region.parent is not None for region in regions)
     print(f"Imported {len(regions)} regions, {below} with a parent. Days count in {zones}.")

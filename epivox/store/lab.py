@@ -21,10 +21,16 @@ from epivox.store.base import Change, Expect, Put, Store, result_expiry
 from epivox.store.cells import Cells, Reader
 from epivox.store.counting import FIRST_BIN, Count, cell_key, negated, numbers_of, source_of
 from epivox.store.records import Result
-from epivox.tables import table_rows
+from epivox.tables import Columns, Table
 
 MAX_ROWS = 100_000
 Truth = Literal["positive", "negative"]
+_COLUMNS = Columns(
+    required={
+        "referral_code": ("referral", "referralcode", "referral_id", "code"),
+        "result": ("results", "test_result", "lab_result", "pcr_result"),
+    }
+)
 _WORDS: dict[str, Truth | None] = {
     **dict.fromkeys(("positive", "pos", "detected", "true", "yes", "1", "+"), "positive"),
     **dict.fromkeys(("negative", "neg", "not detected", "false", "no", "0", "-"), "negative"),
@@ -52,7 +58,7 @@ class Group(NamedTuple):
     tested: Tested
 
 
-def import_results(store: Store, text: str, model: str | None) -> Matched:
+def import_results(store: Store, table: Table, model: str | None) -> Matched:
     """Count a table's results for one model: all of them, or none if a line is wrong."""
     names = sorted({name for name, _ in Reader(store).models})
     if model not in names and (model or len(names) != 1):
@@ -60,16 +66,16 @@ def import_results(store: Store, text: str, model: str | None) -> Matched:
             "name the model whose condition the laboratory tested for: "
             + (", ".join(names) or "none has run yet")
         )
-    rows = _rows(text)
+    rows = _rows(table)
     while True:
         matched, change = _match(store, rows, model or names[0])
         if store.commit(change):
             return matched
 
 
-def _rows(text: str) -> dict[str, tuple[int, Truth | None]]:
+def _rows(table: Table) -> dict[str, tuple[int, Truth | None]]:
     rows: dict[str, tuple[int, Truth | None]] = {}
-    for line, row in table_rows(text, ["referral_code", "result"]):
+    for line, row in table.rows(_COLUMNS):
         code = read_referral_code(row["referral_code"])
         if (word := " ".join(row["result"].casefold().split())) not in _WORDS:
             raise InputError(f"line {line}: the result must be positive, negative or inconclusive")

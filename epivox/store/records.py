@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
-from epivox.messages import Channel, Name, Quality, RegionCode, Verdict
+from epivox.messages import Channel, Name, Quality, RegionCode, RegionName, Verdict
 
 FORMAT_VERSION = 1
 
@@ -86,7 +86,7 @@ class Attempts(BaseModel, frozen=True):
 class Region(BaseModel, frozen=True):
     code: RegionCode
     timezone: ZoneInfo
-    name: Name | None = None
+    name: RegionName | None = None
     parent: RegionCode | None = None
 
 

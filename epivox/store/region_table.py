@@ -11,7 +11,26 @@ from epivox.errors import InputError, validate
 from epivox.store.base import Change, Collection, Store
 from epivox.store.records import Region
 from epivox.store.regions import mend_rollups
-from epivox.tables import table_rows
+from epivox.tables import Columns, Table
+
+_COLUMNS = Columns(
+    required={
+        "code": (
+            *("id", "region_code", "region_id", "area_code", "geo_code", "iso_code", "pcode"),
+            *("fips", "fips_code", "county_fips", "countyfips", "state_fips", "geoid", "geoid??"),
+            *("geo_id", "nuts_id", "nuts_code", "lau_id", "lau_code", "ags", "lad??cd"),
+            "adm?_pcode",
+        )
+    },
+    optional={
+        "name": (
+            *("region_name", "area_name", "county_name", "nuts_name", "name_latn", "lau_name"),
+            "lad??nm",
+        ),
+        "parent": ("parent_code", "parent_id", "parent_region"),
+        "time_zone": ("timezone", "tz"),
+    },
+)
 
 _Ring = list[Annotated[list[Annotated[float, Field(ge=-360, le=360)]], Field(min_length=2)]]
 
@@ -36,10 +55,10 @@ def outlines(store: Store) -> Collection[Outline]:
     return Collection(store, "outline", Outline)
 
 
-def import_regions(store: Store, text: str) -> list[Region]:
+def import_regions(store: Store, table: Table) -> list[Region]:
     """Add or change the regions in a table: all of them, or none if a line is wrong."""
     old = store.regions.all()
-    rows = _rows(text, old)
+    rows = _rows(table, old)
     parents = {code: region.parent for code, region in old.items()}
     spelling = {code.casefold(): code for code in (*old, *rows)}
     for code, (line, row) in rows.items():
@@ -50,7 +69,7 @@ def import_regions(store: Store, text: str) -> list[Region]:
     zones = {code: region.timezone.key for code, region in old.items()}
     names = {name.casefold(): name for name in available_timezones()}
     for code, (line, row) in rows.items():
-        if zone := row.get("time_zone") or row.get("timezone"):
+        if zone := row.get("time_zone"):
             if zone.casefold() not in names:
                 raise InputError(f"line {line}: {zone} is not a time zone such as Europe/Oslo")
             zones[code] = names[zone.casefold()]
@@ -76,10 +95,10 @@ def import_regions(store: Store, text: str) -> list[Region]:
     return regions
 
 
-def _rows(text: str, old: Mapping[str, Region]) -> dict[str, tuple[int, dict[str, str]]]:
+def _rows(table: Table, old: Mapping[str, Region]) -> dict[str, tuple[int, dict[str, str]]]:
     spelling = {code.casefold(): code for code in old}
     rows: dict[str, tuple[int, dict[str, str]]] = {}
-    for line, row in table_rows(text, ["code"]):
+    for line, row in table.rows(_COLUMNS):
         code = spelling.setdefault(row["code"].casefold(), row["code"])
         if rows.setdefault(code, (line, row))[1] != row:
             raise InputError(f"line {line}: {code} is already on line {rows[code][0]}")

@@ -16,6 +16,7 @@ from epivox.store.records import Device, Grant
 from epivox.store.region_table import import_regions
 from epivox.store.sqlite import SqliteStore
 from epivox.streams.queues.spool import Spool
+from epivox.tables import Table
 from epivox.web import create_app
 from tests.support.deployments import SingleMachine, bearer
 from tests.support.programs import certificates, free_port
@@ -122,7 +123,7 @@ def test_names_and_notes_stay_text_on_every_page(page, tmp_path):
         machine.data.mkdir()
         with Agency(SqliteStore(machine.data / "epivox.sqlite")) as agency:
             agency.model = agency.publish(agency.model, detects=markup, caveat=markup)
-            import_regions(agency.store, f"code,name\nnorth,{markup}")
+            import_regions(agency.store, Table(f"code,name\nnorth,{markup}"))
             agency.device(markup)
             agency.simulate([0.01] * 60 + [0.2] * 10)
             agency.detect()

@@ -19,6 +19,7 @@ from epivox.store.redis import RedisStore
 from epivox.store.region_table import import_regions
 from epivox.store.sqlite import SqliteStore
 from epivox.store.withdrawal import withdraw
+from epivox.tables import Table
 from epivox.workers.placing import Judged, record_screening
 from tests.support.builders import result, screening
 from tests.support.deployments import Cluster, SingleMachine
@@ -29,7 +30,7 @@ from tests.surveillance.agency import CLEAR, FLAG, Agency, ago, figures
 @pytest.fixture
 def agency(store):
     with Agency(store) as agency:
-        import_regions(store, "code,parent\ncountry\nnorth,country\nsouth,country")
+        import_regions(store, Table("code,parent\ncountry\nnorth,country\nsouth,country"))
         yield agency
 
 

@@ -7,6 +7,7 @@ import pytest
 from epivox.errors import InputError
 from epivox.store.records import Heartbeat
 from epivox.store.region_table import import_outlines, import_regions
+from epivox.tables import Table
 from tests.surveillance.agency import CLEAR, FLAG, ago, figures
 
 LAND = "code,name,parent,time_zone\nland,The Land,,europe/oslo\nnorth,North,LAND\nsouth,,land,UTC"
@@ -65,7 +66,7 @@ def test_classes_have_their_shares(agency):
 def test_totals_follow_the_tree_also_for_the_past(agency):
     agency.count(1, 0)
     agency.count(2, 0, region="south")
-    import_regions(agency.store, LAND)
+    import_regions(agency.store, Table(LAND))
     agency.count(4, 0, region="land")
     agency.count(8, 0, region="south")
     assert figures(agency.rows(region="land")) == [(15, 15)]
@@ -73,14 +74,16 @@ def test_totals_follow_the_tree_also_for_the_past(agency):
     zones = figures(agency.get("regions")["regions"], "timezone")
     assert zones == [("Europe/Oslo",), ("UTC",), ("UTC",)]  # north keeps the days that it had
 
-    import_regions(agency.store, "code;parent\nsouth;isle\nisle;")
+    import_regions(agency.store, Table("code;parent\nsouth;isle\nisle;"))
     assert [agency.rows(region=code)[0]["flagged"] for code in ("land", "isle")] == [5, 10]
     agency.call("POST", "exclusions", json={"device": "north-k", "from": str(ago(9))})
     assert figures(agency.rows(region="land")) == [(4, 4)]
 
 
 def test_small_regions_pool_their_evidence(agency):
-    import_regions(agency.store, "code,parent\nland\n" + "\n".join(f"r{n},land" for n in range(40)))
+    import_regions(
+        agency.store, Table("code,parent\nland\n" + "\n".join(f"r{n},land" for n in range(40)))
+    )
     for number in range(40):
         agency.simulate([0.01] * 70 + [0.05] * 14, 30, region=f"r{number}", devices=1)
     found = agency.detect()
@@ -89,7 +92,9 @@ def test_small_regions_pool_their_evidence(agency):
 
 
 def test_a_large_total_holds_just_what_its_parts_show(agency):
-    import_regions(agency.store, "code,parent\nland\n" + "\n".join(f"r{n},land" for n in range(60)))
+    import_regions(
+        agency.store, Table("code,parent\nland\n" + "\n".join(f"r{n},land" for n in range(60)))
+    )
     for number in range(60):
         agency.count(number, 50, region=f"r{number}")
     parts = [row["flagged"] or 0 for row in agency.rows("viewer")]
@@ -97,7 +102,7 @@ def test_a_large_total_holds_just_what_its_parts_show(agency):
     for _ in range(2):
         [row] = agency.rows("viewer", region="land")
         assert (row["flagged"], row["status"].split("+")[-1]) == (sum(parts), "partial")
-    import_regions(agency.store, "code\nr59")
+    import_regions(agency.store, Table("code\nr59"))
     assert agency.rows("viewer", region="land")[0]["flagged"] == sum(parts) - 59
 
 
@@ -113,7 +118,7 @@ def test_a_large_total_holds_just_what_its_parts_show(agency):
 )
 def test_a_bad_table_of_regions_changes_nothing(store, table, cause):
     with pytest.raises(InputError, match=cause):
-        import_regions(store, table)
+        import_regions(store, Table(table))
     assert not store.regions.all()
 
 
@@ -123,7 +128,7 @@ def test_outlines(agency):
         features = [{"properties": {"RGN21CD": "north"}, "geometry": geometry}, {"id": "south"}]
         return json.dumps({"type": "FeatureCollection", "features": features})
 
-    import_regions(agency.store, LAND)
+    import_regions(agency.store, Table(LAND))
     ring = [[0, 50], [1, 50], [1, 51], [0, 50]]
     import_outlines(agency.store, geojson(ring))
     assert agency.get("outlines")["outlines"] == {"north": {"rings": [ring]}}

@@ -17,6 +17,7 @@ from epivox.store.cells import Reader
 from epivox.store.lab import recalibrated
 from epivox.store.records import Region
 from epivox.store.region_table import import_regions
+from epivox.tables import Table
 from epivox.workers.delivery import deliver
 from epivox.workers.monitor import run_pass
 from epivox.workers.placing import Judged, record_screening
@@ -226,7 +227,7 @@ def test_7_confirm_by_laboratory(agency):
 
 
 def test_8_publish_safely(agency):
-    import_regions(agency.store, "code,parent\nland\nnorth,land\nsouth,land\nwest,land")
+    import_regions(agency.store, Table("code,parent\nland\nnorth,land\nsouth,land\nwest,land"))
     sunday = 8 + ago(1).isoweekday() % 7
 
     def public(**query):

@@ -4,6 +4,7 @@ import typer
 
 from epivox.cli.manifest import Cohorts, Manifests
 from epivox.cli.options import needs_extra
+from epivox.cli.table_options import ColumnChoices
 from epivox.cli.train.svm import Caveat, Detects, Name, Notes, Out
 
 
@@ -17,6 +18,7 @@ def cascade(
     detects: Detects = None,
     caveat: Caveat = "Not a diagnosis.",
     cohorts: Cohorts = None,
+    columns: ColumnChoices = None,
     notes: Notes = None,
 ) -> None:
     """Put two trained models in a row, so that only what both flag is flagged."""
@@ -27,7 +29,7 @@ def cascade(
         from epivox.model.training.publishing import Naming, claim_folder
         from epivox.tables import read_text
 
-    examples = select_cohorts(read_manifests(manifests), cohorts)
+    examples = select_cohorts(read_manifests(manifests, columns), cohorts)
     flagged = known_labels(examples, positive)
     text = read_text(notes) if notes else ""
     naming = Naming(name or out.resolve().name, detects or " or ".join(flagged), caveat, text)

@@ -8,6 +8,7 @@ import typer
 
 from epivox.cli.manifest import Cohorts, Manifests, Negative, Positive
 from epivox.cli.options import needs_extra
+from epivox.cli.table_options import ColumnChoices
 from epivox.cli.train.options import Backgrounds
 from epivox.cli.train.svm import Caveat, Detects, Name, Notes, Out
 
@@ -20,6 +21,7 @@ def densenet(
     out: Out,
     recipe: Literal["default", "paper"] = "default",
     cohorts: Cohorts = None,
+    columns: ColumnChoices = None,
     negative: Negative = "healthy",
     positive: Positive = None,
     task: Annotated[
@@ -65,7 +67,7 @@ def densenet(
         from epivox.model.training.study import Study
         from epivox.tables import read_text
 
-    examples = select_cohorts(read_manifests(manifests), cohorts)
+    examples = select_cohorts(read_manifests(manifests, columns), cohorts)
     listed = {one.task for one in examples}
     if absent := set(task or []) - listed:
         raise InputError(f"no recording has the task {absent.pop()}")

@@ -4,6 +4,7 @@ import typer
 
 from epivox.cli.manifest import Cohorts, Manifests, Negative, Positive
 from epivox.cli.options import needs_extra
+from epivox.cli.table_options import ColumnChoices
 from epivox.cli.train.svm import Caveat, Detects, Name, Notes, Out
 
 
@@ -18,6 +19,7 @@ def fusion(
     negative: Negative = "healthy",
     positive: Positive = None,
     cohorts: Cohorts = None,
+    columns: ColumnChoices = None,
     specificity: Annotated[float, typer.Option(min=0.5, max=0.999, help="Sets the cut.")] = 0.85,
     notes: Notes = None,
 ) -> None:
@@ -29,7 +31,7 @@ def fusion(
         from epivox.model.training.publishing import Naming, claim_folder
         from epivox.tables import read_text
 
-    examples = select_cohorts(read_manifests(manifests), cohorts)
+    examples = select_cohorts(read_manifests(manifests, columns), cohorts)
     _, flagged = plan_classes(examples, negative, positive or [])
     text = read_text(notes) if notes else ""
     naming = Naming(name or out.resolve().name, detects or " or ".join(flagged), caveat, text)

@@ -5,6 +5,7 @@ import typer
 
 from epivox.cli.manifest import Cohorts, Manifests, Negative, Positive
 from epivox.cli.options import needs_extra
+from epivox.cli.table_options import ColumnChoices
 
 Out = Annotated[Path, typer.Option(help="The model's folder.", metavar="DIR")]
 Name = Annotated[str | None, typer.Option(help="Default: the folder's name.")]
@@ -22,6 +23,7 @@ def svm(
     negative: Negative = "healthy",
     positive: Positive = None,
     cohorts: Cohorts = None,
+    columns: ColumnChoices = None,
     tasks: Annotated[
         list[str] | None,
         typer.Option(
@@ -46,7 +48,7 @@ def svm(
         from epivox.model.training.svm_folder import train_svm
         from epivox.tables import read_text
 
-    examples = select_cohorts(read_manifests(manifests), cohorts)
+    examples = select_cohorts(read_manifests(manifests, columns), cohorts)
     min_seconds = plan_tasks(examples, tasks or [])
     examples = [one for one in examples if one.task in min_seconds]
     classes, flagged = plan_classes(examples, negative, positive or [])

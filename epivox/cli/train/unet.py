@@ -5,6 +5,7 @@ import typer
 
 from epivox.cli.manifest import Manifests
 from epivox.cli.options import needs_extra
+from epivox.cli.table_options import ColumnChoices
 from epivox.cli.train.options import Backgrounds
 
 
@@ -12,6 +13,7 @@ def unet(
     manifests: Manifests,
     out: Annotated[Path, typer.Option(help="The ONNX file to write.", metavar="FILE")],
     backgrounds: Backgrounds = None,
+    columns: ColumnChoices = None,
     steps: Annotated[int, typer.Option(min=20)] = 3000,
     seed: int = 0,
 ) -> None:
@@ -21,7 +23,7 @@ def unet(
         from epivox.model.training.manifest import read_manifests
         from epivox.model.training.unet import train_separator
 
-    examples = read_manifests(manifests)
+    examples = read_manifests(manifests, columns)
     audio = map_audio([one.path for one in examples])
     voices = [(one.task, pcm) for one, pcm in zip(examples, audio, strict=True)]
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -9,13 +9,13 @@ from pydantic import BaseModel, Field
 
 from epivox.dashboards.devices import Devices, DevicesQuery, device_reports
 from epivox.dashboards.rates import Day
-from epivox.errors import InputError
 from epivox.store import Store
 from epivox.store.cells import Reader
 from epivox.store.exclusions import exclude, include
 from epivox.store.held import settle_held
 from epivox.store.lab import Matched, import_results
 from epivox.store.records import Device, Grant, Rejection
+from epivox.tables import parse_table
 from epivox.web import require
 
 _TABLE = {
@@ -87,10 +87,12 @@ def add_routes(router: APIRouter, store: Store) -> None:
         return {"rejections": list(store.rejections.all(limit=100).values())}
 
     @router.post("/v1/lab", dependencies=[analyst], openapi_extra=_TABLE)
-    async def lab(request: Request, model: str = "") -> Matched:
-        """Add laboratory results: a table with the columns `referral_code` and `result`."""
-        try:
-            text = (await request.body()).decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError('the table is not UTF-8 text: save it as "CSV UTF-8"') from None
-        return await to_thread.run_sync(import_results, store, text, model or None)
+    async def lab(
+        request: Request, model: str = "", column: Annotated[list[str] | None, Query()] = None
+    ) -> Matched:
+        """Add laboratory results: CSV or xlsx with the columns `referral_code` and `result`.
+
+        Each `column`, such as `result=outcome`, reads the heading on its right as that column.
+        """
+        table = await to_thread.run_sync(parse_table, await request.body(), column)
+        return await to_thread.run_sync(import_results, store, table, model or None)

@@ -8,7 +8,7 @@ from epivox.messages import Task
 from epivox.model.importers.files import files_in
 from epivox.model.importers.writing import Plan, Row
 from epivox.model.training.manifest import age_or_none
-from epivox.tables import read_text, table_rows
+from epivox.tables import Columns, read_table
 
 _TASKS: dict[str, Task] = {
     "counting-normal.wav": "speech",
@@ -25,6 +25,7 @@ _LABELS = {
     "resp_illness_not_identified": "other_illness",
     "no_resp_illness_exposed": "exposed",
 }
+_PEOPLE = Columns({"id": (), "covid_status": ()})
 _COLUMNS = {
     "sex": "g",
     "date": "record_date",
@@ -45,7 +46,7 @@ def plan(folder: Path, also: Collection[str]) -> Plan:
     if unknown := set(also) - set(_LABELS.values()):
         raise InputError(f"--also takes recovered, other_illness or exposed, not {min(unknown)}")
     rows = []
-    for _, cells in table_rows(read_text(folder / "combined_data.csv"), ["id", "covid_status"]):
+    for _, cells in read_table(folder / "combined_data.csv").rows(_PEOPLE):
         label = _LABELS.get(cells["covid_status"], "")
         contradicted = label == "healthy" and cells.get("test_status") == "p"
         if label not in ("healthy", "positive", *also) or contradicted:

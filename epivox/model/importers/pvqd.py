@@ -13,13 +13,14 @@ from epivox.messages import Task
 from epivox.model.importers.files import files_in, read_named
 from epivox.model.importers.writing import Plan, Row
 from epivox.model.training.manifest import age_or_none
-from epivox.tables import read_text, table_rows
+from epivox.tables import Columns, read_table
 
 _PARTS: dict[Task, tuple[str, ...]] = {
     "speech": ("blue", "hard", "away", "egg", "lemon", "peter"),
     "vowel": ("/a/",),
 }
 _HOARSE_GRADE = 1
+_TIMING = Columns({"participant_id": ()})
 
 
 def plan(source: Path, timing: Path | None) -> Plan:
@@ -27,7 +28,7 @@ def plan(source: Path, timing: Path | None) -> Plan:
     people = _sheet(source, "demographics.xlsx", "participant id", "age")
     times = {
         cells["participant_id"].upper(): cells
-        for _, cells in (table_rows(read_text(timing), ["participant_id"]) if timing else ())
+        for _, cells in (read_table(timing).rows(_TIMING) if timing else ())
     }
     rows = []
     for person, rating in _sheet(source, "grbas_grade_only.xlsx", "file", "average").items():

@@ -8,10 +8,11 @@ from epivox.errors import InputError
 from epivox.messages import Task
 from epivox.model.importers.files import files_in, read_named
 from epivox.model.importers.writing import Plan, Row
-from epivox.tables import parse_date, table_rows
+from epivox.tables import Columns, parse_table
+from epivox.tables.dates import parse_date
 
 _TASKS: dict[str, Task] = {"phrase": "sentence", "a_n": "vowel"}
-_REQUIRED = ("aufnahmeid", "aufnahmetyp", "sprecherid")
+_SESSIONS = Columns({"aufnahmeid": (), "aufnahmetyp": (), "sprecherid": ()})
 
 
 def plan(source: Path) -> Plan:
@@ -19,7 +20,7 @@ def plan(source: Path) -> Plan:
     sessions = {
         cells["aufnahmeid"]: cells
         for table in read_named(source, "overview.csv", "voice_data.csv")
-        for _, cells in table_rows(table.decode("utf-8-sig", "replace"), _REQUIRED)
+        for _, cells in parse_table(table).rows(_SESSIONS)
     }
     rows = []
     for session, cells in sessions.items():

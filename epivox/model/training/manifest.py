@@ -12,11 +12,24 @@ from pydantic import BaseModel
 
 from epivox.errors import InputError, validate
 from epivox.messages import Channel, Task
-from epivox.tables import is_day_first, parse_date, read_text, table_rows
+from epivox.tables import Columns, read_table
+from epivox.tables.dates import is_day_first, parse_date
 
 Sex = Literal["female", "male"]
 
-REQUIRED = ("path", "person", "task", "label")
+_COLUMNS = Columns(
+    required={
+        "path": ("file", "filename", "file_name", "filepath", "file_path", "audio", "audio_path"),
+        "person": (
+            *("person_id", "speaker", "speaker_id", "subject", "subject_id"),
+            *("participant", "participant_id", "patient", "patient_id"),
+        ),
+        "task": (),
+        "label": ("class",),
+    },
+    open_ended=True,
+)
+REQUIRED = tuple(_COLUMNS.required)
 YES, NO = {"yes", "y", "true", "1", "x"}, {"no", "n", "false", "0"}
 _UNKNOWN = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "--", "?", "."}
 _SEXES: dict[str, Sex | None] = {
@@ -46,13 +59,15 @@ class Example(BaseModel, frozen=True):
         return hash(self.path)
 
 
-def read_manifests(paths: Iterable[Path]) -> list[Example]:
-    """Letter case never tells two people or labels apart. Paths are relative to their manifest."""
+def read_manifests(paths: Iterable[Path], choices: Sequence[str] | None = None) -> list[Example]:
+    """Read the recordings that the manifests list, with `choices` as `--column` takes them.
+
+    Letter case never tells two people or labels apart. Paths are relative to their manifest.
+    """
     examples: dict[Path, Example] = {}
     for path in paths:
-        text = read_text(path)
         try:
-            rows = list(table_rows(text, REQUIRED))
+            rows = list(read_table(path, choices).rows(_COLUMNS))
             day_first = is_day_first(row.get("date", "") for _, row in rows)
             for line, row in rows:
                 try:
