@@ -22,6 +22,7 @@ from epivox.model.training.draws import Draws
 from epivox.model.training.manifest import Example, read_manifests
 from epivox.model.training.provenance import read_provenance
 from epivox.model.training.recipe import DEFAULT
+from epivox.model.training.search import SearchGrid, choose_tasks
 from epivox.model.training.study import Study
 from epivox.model.training.unet import train_separator
 from tests.methods.voices import record
@@ -157,6 +158,23 @@ def test_early_stopping_keeps_the_best_check(run, monkeypatch):
 
 def example(number, **fields):
     return Example(path=str(number), person=str(number), task="speech", label="x", **fields)
+
+
+def test_speech_is_learned_by_default_where_there_is_any():
+    speech = example(0)
+    cough = speech.model_copy(update={"task": "cough"})
+    assert choose_tasks([speech, cough], []) == {"speech"}
+    assert choose_tasks([speech, cough], ["cough"]) == choose_tasks([cough], []) == {"cough"}
+    with pytest.raises(InputError, match="no recording has the task vowel"):
+        choose_tasks([speech], ["vowel"])
+
+
+def test_a_grid_tries_each_combination_and_keeps_the_other_settings():
+    recipes = SearchGrid([0.1, 0.2], [0.0], None, [1, 2]).recipes(DEFAULT, ["vowel"])
+    assert [(one.learning_rate, one.weight_decay, one.min_seconds) for one in recipes] == [
+        (rate, 0, {"vowel": least}) for rate in (0.1, 0.2) for least in (1, 2)
+    ]
+    assert SearchGrid().recipes(DEFAULT, DEFAULT.min_seconds) == [DEFAULT]
 
 
 @given(st.lists(st.integers(1, 9), min_size=4, max_size=4))

@@ -1,8 +1,6 @@
-import itertools
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal
 
 import typer
 
@@ -54,8 +52,6 @@ def densenet(
 ) -> None:
     """Train a DenseNet, or another backbone, on mel images. Run it again to resume."""
     with needs_extra("train"):
-        from epivox.errors import InputError
-        from epivox.messages import Task
         from epivox.model.folder import SEPARATOR
         from epivox.model.preprocess import Preprocessor
         from epivox.model.training import recipe as recipes
@@ -64,14 +60,12 @@ def densenet(
         from epivox.model.training.manifest import plan_classes, read_manifests, select_cohorts
         from epivox.model.training.network import choose_device
         from epivox.model.training.publishing import Naming, claim_folder
+        from epivox.model.training.search import SearchGrid, choose_tasks
         from epivox.model.training.study import Study
         from epivox.tables import read_text
 
     examples = select_cohorts(read_manifests(manifests, columns), cohorts)
-    listed = {one.task for one in examples}
-    if absent := set(task or []) - listed:
-        raise InputError(f"no recording has the task {absent.pop()}")
-    tasks = cast(set[Task], set(task or [])) or listed & {"speech", "sentence"} or listed
+    tasks = choose_tasks(examples, task or [])
     studied = [one for one in examples if one.task in tasks]
     _, flagged = plan_classes(studied, negative, positive or [])
     labels = dict(Counter(one.label for one in studied))
@@ -80,19 +74,8 @@ def densenet(
     base = recipes.PAPER if recipe == "paper" else recipes.default_for(tasks)
     base = base.changed({"backbone": backbone, "weights": weights, "steps": steps, "seed": seed})
     base = base.changed({"head_only": head_only or None, **recipes.parse(changes or [])})
-    searched = learning_rate, weight_decay, segment_seconds, min_seconds
-    grid: list[Sequence[float | None]] = [list(values or []) or [None] for values in searched]
-    candidates = [
-        base.changed(
-            {
-                "learning_rate": rate,
-                "weight_decay": decay,
-                "preprocessing.speech.segment_s": segment,
-                "min_seconds": {t: least or s for t, s in base.min_seconds.items() if t in tasks},
-            }
-        )
-        for rate, decay, segment, least in itertools.product(*grid)
-    ]
+    grid = SearchGrid(learning_rate, weight_decay, segment_seconds, min_seconds)
+    candidates = grid.recipes(base, tasks)
     text = read_text(notes) if notes else ""
     naming = Naming(name or out.resolve().name, detects or " or ".join(flagged), caveat, text)
     claim_folder(out, "densenet")
