@@ -16,15 +16,16 @@ def screen(
 ) -> None:
     """Score files offline. Nothing is stored. Exits with 1 if a file could not be read."""
     with needs_extra("server"):
-        from epivox.cli.offline import judge_files
         from epivox.cli.settings import load_settings
+        from epivox.model.file_screening import screen_files
         from epivox.progress import show
 
     settings = load_settings(models=models, device=device, jobs=jobs)
     all_read, caveats = True, {}
-    for path, judged in zip(files, judge_files(files, task, settings), strict=True):
-        all_read &= judged.readable
-        for verdict, caveat in judged.answers:
+    results = screen_files(files, task, settings.models, settings.device, settings.jobs)
+    for path, screened in zip(files, results, strict=True):
+        all_read &= screened.readable
+        for verdict, caveat in screened.answers:
             caveats[verdict.model, verdict.model_version] = f"{verdict.model}: {caveat}"
             detail = verdict.reason or f"{verdict.model} score {verdict.score:.2f}"
             details = ", ".join(filter(None, (verdict.label, detail, verdict.caution)))

@@ -1,6 +1,7 @@
 """From a model's name or folder to its screener."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
 
@@ -41,6 +42,14 @@ def load_screener(name_or_folder: str, device: str = "cpu") -> Screener:
             cascade = _manifest(CascadeManifest, folder)
             return CascadeScreener(cascade, _members(cascade, folder, device))
     return DenseNetScreener(read_model(name_or_folder), device)  # it names a folder's faults
+
+
+def load_screeners(models: Iterable[str], device: str = "cpu") -> list[Screener]:
+    """Load the models that are to run side by side, and refuse one that is given twice."""
+    loaded = [load_screener(model, device) for model in models]
+    if len({(one.description.name, one.description.version) for one in loaded}) < len(loaded):
+        raise InputError("the same model is given twice, and would count each screening twice")
+    return loaded
 
 
 def _members(manifest: JointManifest, folder: Path, device: str) -> dict[str, Screener]:

@@ -3,6 +3,7 @@
 import onnxruntime
 
 from epivox.audio import Floats
+from epivox.errors import InputError
 from epivox.model.batching import Batched
 
 
@@ -25,6 +26,11 @@ class Graph:
 def open_graph(onnx: bytes, device: str) -> Graph | Batched:
     if device == "cpu":
         return Graph(onnx)
-    from epivox.model.gpu import BATCHES, TorchGraph
-
+    try:
+        from epivox.model.gpu import BATCHES, TorchGraph
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"--device {device} needs the gpu extra ({error.name} is missing). "
+            'In a checkout of epivox, run: pip install ".[gpu]"'
+        ) from None
     return Batched(TorchGraph(onnx, device), max(BATCHES))
