@@ -1,4 +1,4 @@
-"""The two kinds of failure that callers handle differently."""
+"""Callers tell two kinds of failure apart: bad input, and a service that is unavailable."""
 
 from collections.abc import Mapping
 from typing import TypeVar
@@ -16,7 +16,10 @@ class InputError(ValueError):
 
 
 class UnavailableError(RuntimeError):
-    """The store or the queue failed. The call may have taken effect, and is safe to repeat."""
+    """A service, the store or the queue failed.
+
+    The call may have taken effect, and is safe to repeat.
+    """
 
 
 class BusyError(UnavailableError):

@@ -1,4 +1,4 @@
-"""Files that survive a crash, and disks that fill."""
+"""This module writes files that survive a crash, and notices a disk that is filling up."""
 
 import os
 import shutil
@@ -31,6 +31,6 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
 
 
 def is_nearly_full(folder: Path) -> bool:
-    """Whether what is left of its disk should be kept for the store."""
+    """Return whether the space left on a folder's disk should be kept for the store."""
     disk = shutil.disk_usage(folder)
     return disk.free < min(_RESERVE_BYTES, disk.total // 4)

@@ -1,4 +1,4 @@
-"""What the parts of epivox say to each other. `docs/wire-format.md` is the public contract."""
+"""The parts of epivox exchange these messages. `docs/wire-format.md` is the public contract."""
 
 import base64
 import hashlib
@@ -22,10 +22,10 @@ from epivox.errors import InputError, in_words, validate
 WIRE_VERSION = 1
 MAX_RECORDINGS = 12
 MAX_SECONDS = 300
-"""Of all of a screening's recordings together."""
+"""This limits all of a screening's recordings together."""
 MAX_UPLOAD_BYTES = 64 * 2**20
 MAX_MESSAGE_BYTES = 10 * 2**20
-"""Holds `MAX_SECONDS` of 16 kHz WAV."""
+"""A message of this size holds `MAX_SECONDS` of 16 kHz WAV."""
 
 Task = Literal["speech", "sentence", "vowel", "cough"]
 Channel = Literal["kiosk", "browser", "telephone", "upload"]
@@ -54,32 +54,35 @@ RegionName = Annotated[
 
 
 def screening_key(device: str, screening_id: str) -> str:
-    """What a screening is counted under. Two devices may use the same id."""
+    """Return the key under which a screening is counted. Two devices may use the same id."""
     return hashlib.sha256(f"{device}/{screening_id}".encode()).hexdigest()[:32]
 
 
 def referral_code(key: str) -> str:
-    """The key's first 60 bits, to read aloud. It needs no server, so it never changes."""
+    """Spell a key's first 60 bits as a code to read aloud.
+
+    A kiosk can make the code offline, and it never changes.
+    """
     letters = base64.b32encode(bytes.fromhex(key)).decode()
     return f"{letters[:4]}-{letters[4:8]}-{letters[8:12]}"
 
 
 def read_referral_code(text: str) -> str:
-    """A code as it was given out, from however someone typed it."""
+    """Restore a code to the form in which it was given out, however someone typed it."""
     misheard = str.maketrans("018", "OIB")  # a code has none of these digits
     letters = re.sub(r"[\W_]", "", text).upper().translate(misheard)
     return f"{letters[:4]}-{letters[4:8]}-{letters[8:]}"
 
 
 class Recording(BaseModel, frozen=True):
-    """One trial of one task, as an audio file."""
+    """A recording is one trial of one task, as an audio file."""
 
     task: Task
     audio: StrictBytes = Field(repr=False)
 
 
 class Screening(BaseModel, frozen=True):
-    """One person's visit: one message, and the unit that is counted."""
+    """A screening is one person's visit. It travels as one message, and is counted once."""
 
     id: ScreeningId
     device: Name
@@ -89,11 +92,11 @@ class Screening(BaseModel, frozen=True):
     consent: Literal[True]
     recordings: list[Recording] = Field(min_length=1, max_length=MAX_RECORDINGS)
     callers: list[Annotated[str, StringConstraints(max_length=64)]] = Field([], max_length=2)
-    """Keyed tokens for a caller's number, newest first. Any shared token marks a repeat caller."""
+    """These keyed hashes stand for a caller's number, newest first. A match marks a repeat."""
     training_consent: bool = False
     """The person also agreed that the recordings may be kept, to train models on."""
     accepted_at: AwareDatetime | None = None
-    """When a gateway took it. The time to its result is measured from here."""
+    """A gateway accepted it at this time, from which the wait for its result is measured."""
 
     @property
     def key(self) -> str:
@@ -105,7 +108,7 @@ class Screening(BaseModel, frozen=True):
 
     @classmethod
     def unpack(cls, message: bytes) -> Self:
-        """Raise `InputError` for anything but a valid message. Unknown fields are ignored."""
+        """Parse a message, or raise `InputError` if it is invalid. Unknown fields are ignored."""
         try:
             fields = msgpack.unpackb(message, timestamp=3, max_array_len=1024, max_map_len=1024)
         except (ValueError, OverflowError) as error:
@@ -116,17 +119,17 @@ class Screening(BaseModel, frozen=True):
 
 
 class Quality(BaseModel, frozen=True):
-    """How well a recording was made."""
+    """These measures say how well a recording was made."""
 
     level_dbfs: float
     snr_db: float
     clipped: float
-    """The share of the loud samples that sit at the peak."""
+    """This share of the loud samples sits at the peak."""
     bandwidth_hz: int
 
 
 class Verdict(BaseModel, frozen=True):
-    """One model's answer. An unusable screening has a reason and no score."""
+    """A verdict is one model's answer. For an unusable screening it has a reason and no score."""
 
     model: str
     model_version: str
@@ -134,13 +137,13 @@ class Verdict(BaseModel, frozen=True):
     score: float | None = None
     reason: str | None = None
     label: str | None = None
-    """The class chosen by a model that has `classes`."""
+    """A model that has `classes` chose this one."""
     caution: str | None = None
-    """How this screening differs from those that the model was validated on."""
+    """This says how the screening differs from those that the model was validated on."""
 
 
 class Validation(BaseModel, frozen=True):
-    """How recordings of people outside training fell into the score bins."""
+    """A validation counts, by score bin, the recordings of people who were not in training."""
 
     task: Task
     channel: Channel
@@ -151,28 +154,28 @@ class Validation(BaseModel, frozen=True):
 
 
 class ModelDescription(BaseModel, frozen=True):
-    """All that the gateway and the dashboards know of a model."""
+    """A description holds all that the gateway and the dashboards know of a model."""
 
     name: Name
     version: Name
     detects: str
     caveat: str
     min_seconds: dict[Task, float]
-    """The tasks that the model accepts, and the least speech that it needs for each."""
+    """This maps each task that the model accepts to the least speech that it needs."""
     asks: list[Task]
-    """The tasks that a kiosk or a phone line should record for this model."""
+    """A kiosk or a phone line should record these tasks for this model."""
     classes: list[str] = []
-    """Of a model that chooses among named classes, the negative one first."""
+    """A model that chooses among named classes lists them here, the negative one first."""
     threshold: float
     bin_edges: list[float]
-    """Rising. A score on an edge belongs to the bin above, as one on the threshold is flagged."""
+    """The edges rise. A score on an edge falls in the bin above; one on the threshold flags."""
     validation: list[Validation]
 
     def accepts(self, tasks: Iterable[Task]) -> bool:
         return any(task in self.min_seconds for task in tasks)
 
     def verdict(self, score: float | None = None, reason: str | None = None) -> Verdict:
-        """The verdict for a score or, without one, `unusable` for a reason."""
+        """Build the verdict for a score or, without a score, an `unusable` one with its reason."""
         outcome: Outcome = "unusable"
         if score is not None:
             outcome = "flagged" if score >= self.threshold else "not_flagged"

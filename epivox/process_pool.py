@@ -1,4 +1,7 @@
-"""Work in child processes, so that a crash in native code fails one request alone."""
+"""This module runs work in child processes, so a crash in native code fails one request alone.
+
+In loky one crash fails all requests; pebble starts all children at once and hides why one cannot.
+"""
 
 import faulthandler
 import os
@@ -14,7 +17,7 @@ import msgpack
 
 from epivox.errors import InputError, UnavailableError
 
-_PIPE_BYTES = 2**20  # a screening goes through in one turn
+_PIPE_BYTES = 2**20  # large enough for a typical screening in one write
 _Child = subprocess.Popen[bytes]
 
 
@@ -23,9 +26,11 @@ class ChildCrashedError(RuntimeError):
 
 
 class ProcessPool:
-    """Each runs a module that calls `answer_parent`. It starts on need, and ends with its parent.
+    """A pool sends requests to child processes, each running a module that calls `answer_parent`.
 
-    Methods block. They raise the child's `InputError`, or `UnavailableError` if it was killed.
+    A child starts when it is needed, and ends with its parent. The methods block until a child is
+    free and has answered. They raise the child's `InputError`, `ChildCrashedError` if it crashed,
+    or `UnavailableError` if it was killed or could not start.
     """
 
     def __init__(self, module: str, count: int, settings: object = None) -> None:
@@ -63,8 +68,11 @@ class ProcessPool:
 
 
 def answer_parent(prepare: Callable[[Any], Callable[[Any], object]]) -> None:
-    """`prepare` turns the parent's settings into the function that answers each request."""
-    for stop in signal.SIGINT, signal.SIGTERM:  # the parent ends its work first, and then this
+    """Answer the parent's requests until it closes the pipe.
+
+    `prepare` turns the parent's settings into the function that answers each request.
+    """
+    for stop in signal.SIGINT, signal.SIGTERM:  # the parent must finish its work first
         signal.signal(stop, signal.SIG_IGN)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library that prints must not break into a reply
@@ -86,7 +94,10 @@ def answer_parent(prepare: Callable[[Any], Callable[[Any], object]]) -> None:
 
 @contextmanager
 def exit_if_stuck(seconds: float) -> Iterator[None]:
-    """A hang in native code cannot be interrupted. Ending the process turns it into a crash."""
+    """End the process if the block takes too long.
+
+    A hang in native code cannot be interrupted, so this turns it into a crash.
+    """
     faulthandler.dump_traceback_later(seconds, exit=True, file=2)
     try:
         yield
@@ -110,5 +121,5 @@ def _round_trip(child: _Child, request: object) -> Any:
 
 
 def _messages(descriptor: int) -> msgpack.Unpacker:
-    """Unbuffered, since a buffered read would wait for more than one message."""
+    """Read messages from a pipe, unbuffered, since a buffered read would wait for more."""
     return msgpack.Unpacker(os.fdopen(descriptor, "rb", 0, closefd=False), read_size=_PIPE_BYTES)

@@ -1,4 +1,4 @@
-"""Long work: in parallel, with progress on standard error."""
+"""This module runs long work in parallel, and shows its progress on standard error."""
 
 import os
 import sys
@@ -13,14 +13,14 @@ U = TypeVar("U")
 
 
 def cores() -> int:
-    """Those that this process may use."""
+    """Count the cores that this process may use."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def parallel(
     function: Callable[[T], U], items: Sequence[T], title: str, jobs: int | None = None
 ) -> Iterator[U]:
-    """Map in threads, in order. The bar appears once the work has taken two seconds."""
+    """Map a function in threads, and yield in order. A bar appears after two seconds."""
     pool = ThreadPoolExecutor(jobs or cores())
     try:
         results = pool.map(function, items)

@@ -1,4 +1,7 @@
-"""The `epivox` command. Each command imports what it needs when it runs, to start quickly."""
+"""This package is the `epivox` command.
+
+Each command imports what it needs only when it runs, so that all of them start quickly.
+"""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The HTTP server."""
+"""This module opens a port, and serves an app on it with uvicorn."""
 
 import resource
 import signal
@@ -25,7 +25,7 @@ def listen(host: str, port: int, setting: str) -> socket.socket:
 
 
 class Listener:
-    """Takes its port at once, so that a link to it works from the moment it is printed."""
+    """A listener opens its port at once, so a link to it works as soon as it is printed."""
 
     def __init__(self, settings: Settings, default_port: int) -> None:
         host, port = settings.host, default_port if settings.port is None else settings.port
@@ -35,7 +35,7 @@ class Listener:
         self.url = f"{scheme}://{address}:{self._socket.getsockname()[1]}"
 
     def serve(self, app: FastAPI) -> None:
-        """On SIGTERM or Ctrl-C, finish the requests under way and exit with 0."""
+        """Serve until SIGTERM or Ctrl-C, then finish the requests under way and exit with 0."""
         settings = self._settings
         Connection.limit = settings.max_connections + settings.max_calls
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -1,4 +1,4 @@
-"""The log: text on a terminal, and elsewhere a JSON object per line."""
+"""This module sets up the log: text on a terminal, and elsewhere one JSON object per line."""
 
 import json
 import logging

@@ -1,4 +1,4 @@
-"""Options and helpers that several commands share. Nothing heavy is imported here."""
+"""Several commands share these options and helpers. Nothing heavy is imported here."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ Replace = Annotated[bool, typer.Option("--replace", help="Revoke this name's ear
 
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Around imports: turn a missing package into the command that installs it."""
+    """Wrap imports, so that a missing package exits with the command that installs it."""
     try:
         yield
     except ModuleNotFoundError as error:

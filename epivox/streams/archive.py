@@ -1,4 +1,4 @@
-"""Recordings that people agreed to have kept for training: a message per file."""
+"""The archive keeps the recordings that people agreed to have kept for training."""
 
 import logging
 from collections.abc import Iterator
@@ -14,13 +14,19 @@ log = logging.getLogger(__name__)
 
 
 class Archive:
-    """A file's name holds the day on which it expires, and its referral code."""
+    """An archive is a folder with one message in each file.
+
+    A file's name holds the day on which it expires, and its referral code.
+    """
 
     def __init__(self, folder: Path, days: int) -> None:
         self._folder, self._days = folder, days
 
     def keep(self, screening: Screening) -> date | None:
-        """Return the day until which it is kept, if it is. Scoring never waits for a full disk."""
+        """Save a screening if its person agreed, and return the day on which it expires.
+
+        Return None if it was not saved. A full disk is logged and not raised, so scoring goes on.
+        """
         if not (self._days and screening.training_consent):
             return None
         today = datetime.now(UTC).date()
@@ -38,7 +44,7 @@ class Archive:
         return until
 
     def sweep(self, store: Store, today: date) -> None:
-        """Delete what has expired or was withdrawn."""
+        """Delete the files that have expired or were withdrawn."""
         paths = list(self._folder.glob("*_*"))
         asked = store.read_all("withdrawal", None) if paths else {}
         for path in paths:
@@ -47,6 +53,7 @@ class Archive:
                 path.unlink(missing_ok=True)
 
     def files(self, store: Store) -> Iterator[Path]:
+        """Sweep the archive, and list the files that remain."""
         self.sweep(store, datetime.now(UTC).date())
         return self._folder.glob("*.screening")
 

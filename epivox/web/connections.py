@@ -1,4 +1,7 @@
-"""Limits on connections, which a client reaches before it has shown any token."""
+"""This module limits connections, which a client can open before it has shown any token.
+
+It extends uvicorn, whose options have no timeout for a stalled request and never refuse a socket.
+"""
 
 import asyncio
 
@@ -12,7 +15,7 @@ _STALLED_S = 20
 
 
 class Connection(H11Protocol):
-    """Past the limit it answers 503, and past twice the limit it closes at once."""
+    """A connection past the limit is answered with 503, and past twice the limit it is closed."""
 
     limit = 1000
 
@@ -39,7 +42,7 @@ class Connection(H11Protocol):
         super().data_received(data)
 
     def _watch(self, before: object) -> None:
-        """Close it if it owes a request or its body, and none has come since the last look."""
+        """Close the connection if it owes a request or a body, and has stalled since `before`."""
         progress = self.cycle, self._body_bytes
         owes = self.conn.their_state in (h11.IDLE, h11.SEND_BODY) and not self.flow.read_paused
         if self not in self.connections:  # it has become a WebSocket

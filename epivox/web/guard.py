@@ -1,4 +1,4 @@
-"""What stands before every route: a limit on the body, safe headers, and a count of replies."""
+"""This middleware limits each request's body, adds security headers, and counts the replies."""
 
 from fastapi.responses import JSONResponse
 from prometheus_client import Counter
@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from epivox.messages import MAX_UPLOAD_BYTES
 
 _LARGE = {"/v1/screenings": MAX_UPLOAD_BYTES, "/v1/lab": 16 * 2**20}
-"""These check the token before they read. FastAPI parses any other body first."""
+"""Only these routes take large bodies, because they check the token before they read."""
 _SMALL_BYTES = 64 * 2**10
 
 _HEADERS = {

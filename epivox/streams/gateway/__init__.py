@@ -1,1 +1,1 @@
-"""Takes screenings from devices, and gives them their results."""
+"""The gateway takes screenings from devices, and gives them their results."""

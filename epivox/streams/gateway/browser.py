@@ -1,4 +1,7 @@
-"""The browser kiosk. The page draws views and sends samples; the visit runs here."""
+"""These routes serve the browser kiosk.
+
+The browser only draws pages and sends samples. The visit itself runs here, over a WebSocket.
+"""
 
 import json
 from functools import partial

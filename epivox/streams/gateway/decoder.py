@@ -1,4 +1,4 @@
-"""Decoding in child processes, so that a file that crashes FFmpeg fails alone."""
+"""Uploads are decoded in child processes, so that a file that crashes FFmpeg fails alone."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ class Decoders:
         self._pool = ProcessPool(__name__, min(8, cores()))
 
     def to_wav(self, files: Files) -> list[bytes]:
-        """Turn one screening's (name, content) pairs into 16 kHz WAV. Blocks."""
+        """Convert one screening's (name, content) pairs to 16 kHz WAV, blocking until done."""
         try:
             return list(self._pool.ask(files))
         except ChildCrashedError:

@@ -1,4 +1,4 @@
-"""Accepting a screening, whichever way it came in."""
+"""The intake checks a screening and queues it, whichever way it came in."""
 
 import secrets
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ _UPLOADS_AT_ONCE_BYTES = 256 * 2**20
 
 
 class ScreeningFields(BaseModel, frozen=True, extra="forbid"):
-    """What a device says about a screening, besides its audio."""
+    """These fields are what a device says about a screening, besides its audio."""
 
     consent: bool = False
     training_consent: bool = False
@@ -51,7 +51,11 @@ class Upload(NamedTuple):
 
 @dataclass
 class Intake:
-    """Its methods block, and may raise `InputError` or `UnavailableError`."""
+    """The intake holds the state and the rules that all of a gateway's routes share.
+
+    Its methods block on the store or the queue, so call them in a thread. They may raise
+    `InputError` or `UnavailableError`.
+    """
 
     store: Store
     queue: Queue
@@ -63,11 +67,11 @@ class Intake:
     writes_per_minute: int = 6000
     decoders: Decoders = field(default_factory=Decoders, init=False)
     accept_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(8), init=False)
-    """For threads that run `accept`. It bounds the copies of uploads in memory."""
+    """This limits the threads that run `accept`, and so the copies of uploads in memory."""
 
     def __post_init__(self) -> None:
         self.rate_limiter = RateLimiter(self.writes_per_minute)
-        # One visit too many would spoil the sound of all the others.
+        # Live visits are limited, because one too many would spoil the sound of all the others.
         self.lines = Capacity(self.max_calls, f"all {self.max_calls} lines are busy")
         self.upload_bytes = Capacity(_UPLOADS_AT_ONCE_BYTES, "too many uploads are under way")
 
@@ -89,7 +93,7 @@ class Intake:
         )
 
     def has(self, key: str) -> bool:
-        """Whether sending this screening again would change nothing."""
+        """Return whether sending this screening again would change nothing."""
         earlier = self.store.results.get(key)
         return bool(earlier and not earlier.rejected) or self.store.is_recorded(key)
 
@@ -100,7 +104,7 @@ class Intake:
         uploads: Sequence[Upload],
         callers: Sequence[str] = (),
     ) -> None:
-        """Return once the screening is durable."""
+        """Check, decode and queue a screening, and return once it is durable."""
         if not fields.consent:
             raise InputError("consent must be true; nothing was kept")
         key, now = screening_key(device.name, fields.id), datetime.now(UTC)
@@ -131,12 +135,13 @@ class Intake:
                 accepted_at=now,
             )
         )
-        # Last, so that "pending" always means durable. A quick worker may have written "done".
+        # "pending" is written last, so that it always means durable. It must not replace the
+        # "done" that a quick worker may have written already.
         pending = self.store.results.putting(key, Result(status="pending"))
         heard = self.store.sendings.putting(device.name, Presence(at=now))
         if not self.store.commit(Change([pending, heard], expects=[Expect("result", key, None)])):
             self.store.commit(Change([heard]))
 
     def verdicts(self, result: Result) -> list[Verdict]:
-        """Those that the person may be told."""
+        """Return the verdicts that the person may be told."""
         return [entry.verdict for entry in result.entries] if self.individual_results else []

@@ -1,4 +1,4 @@
-"""How much a gateway takes at once. Only its event loop uses these."""
+"""These limits bound a gateway's load. They have no locks, so only its event loop may use them."""
 
 import math
 import time
@@ -14,7 +14,7 @@ class TooFastError(BusyError):
 
 
 class RateLimiter:
-    """Each device's writes in the present minute."""
+    """A rate limiter counts each device's writes in the present minute, and refuses the excess."""
 
     def __init__(self, per_minute: int) -> None:
         self._limit, self._ends = per_minute, 0.0
@@ -31,7 +31,7 @@ class RateLimiter:
 
 
 class Capacity:
-    """Something of which only so much can be in use."""
+    """A capacity lends out a limited amount, such as lines or bytes, and refuses any more."""
 
     def __init__(self, size: int, refusal: str) -> None:
         self._free, self._refusal = size, refusal

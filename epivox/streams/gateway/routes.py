@@ -1,4 +1,4 @@
-"""The gateway's HTTP interface."""
+"""These routes are the gateway's HTTP interface."""
 
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
@@ -44,10 +44,10 @@ class ScreeningStatus(Receipt):
 
 
 class HeartbeatRequest(BaseModel):
-    """A heartbeat as a device sends it."""
+    """A device sends this to report that it is alive, and how its microphone is doing."""
 
     version: _Short = metadata.version("epivox")
-    """A browser sends none: it runs the gateway's own page."""
+    """The default is the gateway's version, for a browser, which runs the gateway's own page."""
     backlog: int = Field(0, ge=0, le=10**9)
     level_dbfs: float | None = Field(ge=-200, le=0)
     capture: dict[_Short, _Short] = Field({}, max_length=20)
@@ -62,7 +62,7 @@ class WithdrawalReply(BaseModel):
 
 
 def sending_device(intake: Intake) -> Callable[..., Awaitable[Device]]:
-    """A dependency that gives the device whose token came with the request, and paces it."""
+    """Build a dependency that finds the device behind a request's token, and limits its writes."""
     allowed = Depends(require(intake.store, "device"))
 
     async def sender(request: Request, grant: Annotated[Grant, allowed]) -> Device:
@@ -135,7 +135,7 @@ def gateway_routes(intake: Intake) -> APIRouter:
     async def withdrawal(
         body: WithdrawalRequest, grant: Annotated[Grant, asker]
     ) -> WithdrawalReply:
-        """Erase a screening at its person's wish. A device reaches only its own region's."""
+        """Erase a screening at its person's request. A device reaches only its own region's."""
         region = None
         if grant.role == "device":
             intake.rate_limiter.admit(grant.name)

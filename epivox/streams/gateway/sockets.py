@@ -1,4 +1,4 @@
-"""What every WebSocket of the gateway needs: a first message, a reader, and an ending."""
+"""These functions open, read and close the gateway's WebSockets."""
 
 import asyncio
 import logging
@@ -21,11 +21,11 @@ log = logging.getLogger(__name__)
 T = TypeVar("T", bound=BaseModel)
 
 FIRST_MESSAGE_S = 10
-"""How long a new connection has to say who it is."""
+"""A new connection has this long to say who it is."""
 
 
 class Hello(BaseModel, frozen=True):
-    """The first message of a plain WebSocket. Other fields are ignored."""
+    """A client opens a plain WebSocket with this message. Unknown fields are ignored."""
 
     token: str = Field(repr=False)
     rate_hz: int = Field(8000, ge=8000, le=48000)
@@ -38,7 +38,7 @@ class _Control(BaseModel):
 
 @asynccontextmanager
 async def accept_and_close(socket: WebSocket) -> AsyncIterator[None]:
-    """Accept, and close at the end. A refusal's cause goes into the close frame."""
+    """Accept a WebSocket, and close it after the block, with the cause of any refusal."""
     await socket.accept()
     code, reason = 1000, ""
     try:
@@ -74,7 +74,7 @@ async def authenticate(intake: Intake, hello: Hello) -> Device:
 
 
 async def send(socket: WebSocket, message: str | bytes) -> None:
-    """The reader notices a closed socket, and hangs up."""
+    """Send a message, and ignore a closed socket: the reader notices that, and hangs up."""
     with suppress(WebSocketDisconnect, RuntimeError):
         await (
             socket.send_text(message) if isinstance(message, str) else socket.send_bytes(message)
@@ -82,7 +82,7 @@ async def send(socket: WebSocket, message: str | bytes) -> None:
 
 
 async def read_plain(socket: WebSocket, line: Line) -> None:
-    """Binary messages are samples, and text messages are keys or the end."""
+    """Feed a line from a WebSocket. Binary messages are samples, and text is a key or the end."""
     while (message := await socket.receive())["type"] == "websocket.receive":
         if (text := message.get("text")) is None:
             line.hear(message["bytes"])
@@ -94,9 +94,10 @@ async def read_plain(socket: WebSocket, line: Line) -> None:
 
 @asynccontextmanager
 async def running_reader(line: Line, read: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
-    """Feed a line beside its visit. However the reader ends, that is a hang-up.
+    """Run `read` in the background during the block, and hang up the line when it ends.
 
-    Its error is raised only after the visit, so that what was said until then still counts.
+    An error in the reader is raised only after the block, so that what was said until then still
+    counts.
     """
     reader = asyncio.ensure_future(read())
     reader.add_done_callback(lambda _: line.hang_up())

@@ -1,4 +1,4 @@
-"""Visits that the gateway holds itself, with a browser or a caller."""
+"""This module submits the visits that the gateway runs itself, for browsers and callers."""
 
 import asyncio
 import io
@@ -18,6 +18,8 @@ _OUTAGE_S = 120  # a caller cannot send again, so the gateway tries for this lon
 
 
 class GatewaySubmitter:
+    """This submitter hands one visit's recordings to the intake, and retries during an outage."""
+
     def __init__(
         self, intake: Intake, device: Device, channel: Channel, callers: Sequence[str] = ()
     ) -> None:

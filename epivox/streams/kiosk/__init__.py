@@ -1,1 +1,1 @@
-"""A kiosk: a microphone, a terminal, and a spool for when the gateway is out of reach."""
+"""A kiosk screens people at a microphone and a terminal, and keeps working while offline."""

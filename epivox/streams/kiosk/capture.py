@@ -1,4 +1,4 @@
-"""The child process that holds PortAudio.
+"""This module runs as the child process that reads the microphone through PortAudio.
 
 PortAudio raises nothing when a device goes away, blocks in `close` when the sound server freezes,
 and lists devices only at its start. Killing this process and starting another mends all three.
@@ -21,7 +21,11 @@ _BLOCK_S = 0.05
 
 
 def open_stream(portaudio: Any, device: str, callback: Callable[..., None]) -> tuple[Any, str]:
-    """At the device's own rate where possible: some take no other, and ALSA resamples badly."""
+    """Open an input stream, and return it with the device's name.
+
+    The device's own rate is tried first, up to 48 kHz, because some devices take no other and ALSA
+    resamples badly.
+    """
     info = portaudio.query_devices(int(device) if device.isdigit() else device or None, "input")
     own_hz = int(info["default_samplerate"])
     for rate_hz in dict.fromkeys([min(own_hz, 48000), own_hz, 48000, 16000]):
@@ -43,7 +47,7 @@ def open_stream(portaudio: Any, device: str, callback: Callable[..., None]) -> t
 
 
 def capture(portaudio: Any, device: str, write: Callable[[object], None]) -> None:
-    """Return when the sound stops."""
+    """Pass the microphone's facts and samples to `write`, and return when the sound stops."""
     blocks: SimpleQueue[tuple[bytes, bool]] = SimpleQueue()
 
     def enqueue(data: bytes, _frames: int, _time: object, status: Any) -> None:
@@ -79,7 +83,7 @@ def _main(device: str) -> NoReturn:
     except OSError as error:
         write(f"{error}; on Debian, install libportaudio2")
     finally:
-        os._exit(0)  # without PortAudio's clean-up, which may block
+        os._exit(0)  # skips PortAudio's clean-up, which may block
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One visit after another, for as long as the kiosk runs."""
+"""The kiosk loop runs one visit after another, and shows the kiosk's status."""
 
 import asyncio
 import threading
@@ -33,7 +33,7 @@ class _KioskLine(DisplayLine):
     async def record(self, step: Step) -> RecordingAttempt:
         for _ in range(round(_RETURN_WITHIN_S / _TICK_S)):
             if not self._microphone.problem:
-                self.rate_hz = self._microphone.rate_hz  # it may be another one now
+                self.rate_hz = self._microphone.rate_hz  # it may have changed on reopening
                 return await super().record(step)
             await self.wait(_TICK_S)
         raise PersonLeftError

@@ -1,4 +1,4 @@
-"""A microphone that comes back by itself."""
+"""This module reads a microphone through a child process, and reopens it when it fails."""
 
 import asyncio
 import math
@@ -18,7 +18,7 @@ _OPENING_S = 15
 
 
 class Microphone:
-    """Keeps no sound, only levels. Whoever wants the samples sets `listener`."""
+    """A microphone tracks its levels and keeps no sound. Set `listener` to get the samples."""
 
     def __init__(self, device: str | None) -> None:
         self._device = device or ""
@@ -33,12 +33,12 @@ class Microphone:
 
     @property
     def level_dbfs(self) -> float | None:
-        """At this moment."""
+        """Return the level at this moment, or None while the microphone is not working."""
         return None if self.problem else self._levels[-1]
 
     @property
     def mean_dbfs(self) -> float | None:
-        """Over the last ten seconds."""
+        """Return the mean level of the last ten seconds, or None while it is not working."""
         if self.problem or not (levels := list(self._levels)):
             return None
         return round(10 * math.log10(sum(10 ** (one / 10) for one in levels) / len(levels)), 1)
@@ -49,7 +49,7 @@ class Microphone:
             await asyncio.sleep(1)
 
     async def listen(self) -> None:
-        """Return when the sound stops or cannot be had, with the cause in `problem`."""
+        """Capture until the sound stops or cannot be had, and leave the cause in `problem`."""
         command = sys.executable, "-P", "-m", capture.__name__, self._device
         child = await asyncio.create_subprocess_exec(
             *command, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL

@@ -1,4 +1,4 @@
-"""Every screening goes to disk first, and from there to the gateway."""
+"""The outbox saves each screening to disk first, and delivers it to the gateway from there."""
 
 import asyncio
 import hashlib
@@ -28,7 +28,7 @@ def hashed_name(text: str) -> str:
 
 
 def fetch_script(client: Client, copy: Path) -> Script:
-    """Keep a copy, for a start without the gateway."""
+    """Fetch the script, and save a copy so that the kiosk can start without the gateway."""
     script = client.script()
     text = script.model_dump_json()
     with suppress(OSError):  # a full disk must not stop the deliveries that would free it
@@ -39,7 +39,11 @@ def fetch_script(client: Client, copy: Path) -> Script:
 
 
 def first_script(client: Client, copy: Path) -> Script:
-    """Only the gateway knows the device's name, from which referral codes are made."""
+    """Load the saved script or, on a new kiosk, wait until the gateway gives one.
+
+    A kiosk cannot do without it: referral codes are made from the device's name, which only the
+    gateway knows.
+    """
     with suppress(OSError, ValueError):
         return Script.model_validate_json(copy.read_bytes())
     while True:
@@ -51,7 +55,10 @@ def first_script(client: Client, copy: Path) -> Script:
 
 
 class Outbox:
-    """A full outbox takes no more visits. It never drops one."""
+    """An outbox holds a kiosk's undelivered screenings.
+
+    When it is full, the kiosk takes no more visits. A screening is never dropped to make room.
+    """
 
     def __init__(self, client: Client, script_copy: Path, max_bytes: int) -> None:
         self.client, self._script_copy, self._max_bytes = client, script_copy, max_bytes
@@ -69,13 +76,16 @@ class Outbox:
         return self.waiting.waiting() + self.refused.waiting()
 
     def has_room(self, rate_hz: int) -> bool:
-        """For the longest possible visit."""
+        """Return whether the longest possible visit would still fit."""
         used = self.waiting.size_bytes() + self.refused.size_bytes()
         return used + 2 * rate_hz * MAX_SECONDS <= self._max_bytes
 
     def keep_delivering(self, heartbeat: Callable[[], Mapping[str, object]]) -> None:
-        """Never returns. It is safe to kill at any point, since the gateway counts an id once."""
-        with suppress(OSError, UnavailableError):  # each start gives the refused another try
+        """Deliver screenings and heartbeats for ever.
+
+        The process may be killed at any point, because the gateway counts each id once.
+        """
+        with suppress(OSError, UnavailableError):  # each start retries refused screenings
             self.refused.drain(lambda message: self.waiting.put(Screening.unpack(message)))
         while True:
             try:
@@ -92,7 +102,10 @@ class Outbox:
         self.waiting.drain(self._send)
 
     def _send_heartbeat(self, heartbeat: Mapping[str, object]) -> None:
-        """Every minute, and whenever the backlog changes or the microphone comes or goes."""
+        """Send a heartbeat and refresh the script, if one is due.
+
+        One is due every minute, and whenever the backlog changes or the microphone comes or goes.
+        """
         at, reported = self._last_heartbeat
         state = heartbeat["backlog"], heartbeat["level_dbfs"] is None
         if state != reported or time.monotonic() > at + _HEARTBEAT_S:
@@ -120,6 +133,8 @@ class Outbox:
 
 
 class KioskSubmitter:
+    """This submitter puts one visit's recordings into the outbox."""
+
     def __init__(self, outbox: Outbox) -> None:
         self._outbox, self._id = outbox, secrets.token_hex(16)
 

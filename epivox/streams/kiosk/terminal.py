@@ -1,4 +1,4 @@
-"""The kiosk's screen and keys."""
+"""This module draws the kiosk's pages in a terminal, and reads its keys."""
 
 import asyncio
 import os
@@ -27,7 +27,7 @@ def meter(level_dbfs: float) -> str:
 
 
 def draw(title: str, paragraphs: list[str], keys: dict[str, str]) -> None:
-    """Clears the scrollback too, so that the next person cannot read the last one's answer."""
+    """Draw a page. The scrollback is cleared too, so nobody can read the last person's answer."""
     width = min(shutil.get_terminal_size().columns, 80) - 2
     lines = [title, *paragraphs, "    ".join(f"[{key}] {label}" for key, label in keys.items())]
     text = "\n\n".join(textwrap.indent(textwrap.fill(line, width), "  ") for line in lines if line)
@@ -40,7 +40,7 @@ def draw_page(page: DisplayPage, labels: dict[str, str]) -> None:
 
 
 class StatusLine:
-    """The terminal's last line. In a log, only a change of its notices is written."""
+    """The status line is the terminal's last line. A log gets only the changes of its notices."""
 
     def __init__(self) -> None:
         self._notices = ""
@@ -56,7 +56,7 @@ class StatusLine:
 
 @contextmanager
 def reading_keys(press: Callable[[str], None]) -> Iterator[None]:
-    """Single keys, without echo, so that a numeric keypad is enough."""
+    """Pass each key to `press` as it is typed, without echo, so a numeric keypad is enough."""
     loop = asyncio.get_running_loop()
 
     def read() -> None:

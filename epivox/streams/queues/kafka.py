@@ -1,4 +1,4 @@
-"""The screenings topic: creating it, writing to it, and deleting what has been scored."""
+"""This module creates Kafka's screenings topic, writes to it, and deletes what was scored."""
 
 import socket
 from collections.abc import Iterator, Mapping
@@ -16,17 +16,17 @@ from epivox.errors import UnavailableError
 from epivox.messages import MAX_MESSAGE_BYTES, Screening
 
 MAX_BATCH_BYTES = MAX_MESSAGE_BYTES + 2**16
-"""One limit for the producer, the topic and the consumer: a message and Kafka's framing."""
+"""The producer, the topic and the consumer share this limit: a message plus Kafka's framing."""
 
 RETENTION_MS = 30 * 86_400_000
-"""Only a backstop: workers delete audio once it is scored."""
+"""This is only a backstop, since workers delete audio once it is scored."""
 
 _TIMEOUT_MS = 10_000
 
 
 @dataclass(frozen=True)
 class Access:
-    """How to connect. A name and password come with TLS."""
+    """These settings secure a connection to Kafka. A username and password imply TLS."""
 
     tls: SSLContext | None = None
     username: str | None = None
@@ -35,7 +35,11 @@ class Access:
 
 
 class Partition(NamedTuple):
-    """Offsets: of the oldest message left, of the first that is not committed, and of the next."""
+    """Three offsets describe a partition.
+
+    `first` is the oldest message left, `scored` is the first that no worker has committed, and
+    `end` is where the next message will go.
+    """
 
     first: int
     scored: int
@@ -44,7 +48,10 @@ class Partition(NamedTuple):
 
 @dataclass(frozen=True)
 class Topic:
-    """Its methods block, and raise `UnavailableError`."""
+    """This class administers one Kafka topic.
+
+    Its methods block on the network, and raise `UnavailableError` when Kafka fails.
+    """
 
     servers: list[str]
     name: str
@@ -79,10 +86,10 @@ class Topic:
                 "retention.ms": RETENTION_MS,
                 "retention.bytes": -1,
                 "message.timestamp.type": "LogAppendTime",  # a producer's clock may be years out
-                "segment.ms": 600_000,  # shorter, and a few days' backlog is too many open files
+                "segment.ms": 600_000,  # with less, a few days' backlog opens too many files
             }
             if replicas < 3:
-                configs["flush.messages"] = 1  # no second copy stands in for the disk
+                configs["flush.messages"] = 1  # with too few copies, write through to the disk
             options = {
                 "num_partitions": partitions,
                 "replication_factor": replicas,
@@ -102,7 +109,7 @@ class Topic:
             parts = [TopicPartition(self.name, p["partition_index"]) for p in topic["partitions"]]
             if not parts:
                 raise UnavailableError(f"Kafka has no topic {self.name}")
-            # In this order, so that none is found ahead of the next.
+            # Offsets only grow, so reading them in this order keeps first <= scored <= end.
             first = admin.list_partition_offsets(dict.fromkeys(parts, OffsetSpec.EARLIEST))
             committed = admin.list_group_offsets(self.group)[self.group]
             end = admin.list_partition_offsets(dict.fromkeys(parts, OffsetSpec.LATEST))
@@ -133,7 +140,11 @@ class Topic:
             yield admin
 
     def _obstacle(self) -> str:
-        """kafka-python gives the same timeout for a closed port, a certificate and a password."""
+        """Find out why a connection failed.
+
+        kafka-python reports the same timeout for a closed port, a bad certificate and a wrong
+        password.
+        """
         address = urlsplit(f"//{self.servers[0]}")
         try:
             with socket.create_connection((address.hostname, address.port or 9092), 3) as plain:
@@ -147,7 +158,11 @@ class Topic:
 
 
 class KafkaQueue:
-    """Each `put` waits for its own delivery, so callers' threads bound the audio in memory."""
+    """This queue writes screenings to Kafka.
+
+    Each `put` waits for its own delivery, so the number of calling threads bounds the audio that is
+    held in memory.
+    """
 
     def __init__(self, topic: Topic) -> None:
         self._topic = topic

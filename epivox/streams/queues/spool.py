@@ -1,4 +1,4 @@
-"""A durable queue in a folder: a file per message, oldest first."""
+"""The spool is a durable queue in a folder, with one file for each message."""
 
 import threading
 import time
@@ -14,10 +14,14 @@ from epivox.messages import Screening
 
 
 class Spool:
-    """Any number of threads may put and drain."""
+    """A spool hands out its messages oldest first. Any number of threads may put and drain."""
 
     def __init__(self, folder: Path, *, beside_store: bool = False) -> None:
-        """On a disk that the spool had filled, a store could count nothing, and so free nothing."""
+        """Open the folder, and create it if necessary.
+
+        Set `beside_store` when the store is on the same disk. The spool then refuses messages
+        before the disk is full, because a store that cannot write could never drain it.
+        """
         folder.mkdir(mode=0o700, exist_ok=True)
         self._folder, self._beside_store = folder, beside_store
         self._lock = FileLock(folder / "lock")
@@ -45,7 +49,7 @@ class Spool:
             path.unlink()
 
     def drain(self, handle: Callable[[bytes], object]) -> None:
-        """Handle what no other thread has taken. A message is deleted once `handle` returns."""
+        """Pass each message that no other thread has taken to `handle`, and then delete it."""
         self._arrival.clear()
         me = threading.get_ident()
         for name in sorted(self._names()):
@@ -68,7 +72,7 @@ class Spool:
         return total
 
     def wait(self, seconds: float) -> None:
-        """Sleep, unless a message has been put since `drain` last began."""
+        """Sleep until a message is put, or return at once if one came since `drain` last began."""
         self._arrival.wait(seconds)
 
     def _names(self) -> list[str]:

@@ -1,1 +1,1 @@
-"""Visits by telephone: Twilio, Asterisk's AudioSocket, and a plain WebSocket."""
+"""This package runs visits by telephone, over Twilio, Asterisk or a plain WebSocket."""

@@ -1,4 +1,4 @@
-"""Asterisk: the dialplan registers a call over HTTP, and AudioSocket then carries it.
+"""Asterisk's dialplan registers a call over HTTP, and AudioSocket then carries its sound.
 
 A frame is a type byte, a big-endian 16-bit length and a payload.
 """
@@ -29,12 +29,12 @@ log = logging.getLogger(__name__)
 _HANG_UP, _UUID, _KEY, _AUDIO, _ERROR = 0x00, 0x01, 0x03, 0x10, 0xFF
 _RATES_HZ = dict(enumerate((8000, 12000, 16000, 24000, 32000, 44100, 48000), _AUDIO))
 _HEADER = struct.Struct(">BH")
-_MAX_UNIDENTIFIED = 200  # connections, beside the calls
+_MAX_UNIDENTIFIED = 200  # connections that may be open in addition to the calls
 _KEEP_ALIVE_S = 0.5  # Asterisk drops a call after 2 s without a frame
 
 
 class _AudioSocketLine(PacedLine):
-    """It always plays at 8 kHz, and records at the rate of the frames that come."""
+    """This line always plays at 8 kHz, and records at the rate of the frames that arrive."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         super().__init__(_RATES_HZ[_AUDIO])
@@ -70,7 +70,7 @@ class _AudioSocketLine(PacedLine):
 
 
 def asterisk_routes(call_router: CallRouter, listener: socket.socket) -> APIRouter:
-    """AudioSocket is served on `listener` for as long as the routes are."""
+    """Build the route that registers calls, and serve AudioSocket on `listener` while it is up."""
     calls: dict[asyncio.Task[None], asyncio.StreamReader] = {}
 
     def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -86,7 +86,7 @@ def asterisk_routes(call_router: CallRouter, listener: socket.socket) -> APIRout
         server = await asyncio.start_server(connected, sock=listener, backlog=1024)
         yield
         server.close()
-        for reader in calls.values():  # as a hang-up, so that what was said counts
+        for reader in calls.values():  # end each as a hang-up, so that what was said counts
             reader.set_exception(ConnectionAbortedError())
         if calls:
             await asyncio.wait(calls, timeout=15)
@@ -145,6 +145,6 @@ async def _read(reader: asyncio.StreamReader) -> tuple[int, bytes]:
 
 
 def _write(writer: asyncio.StreamWriter, kind: int, payload: bytes = b"") -> None:
-    """In one piece: Asterisk does not wait for the rest of a frame."""
+    """Write a frame in one piece, because Asterisk does not wait for the rest of a frame."""
     if not writer.is_closing():
         writer.write(_HEADER.pack(kind, len(payload)) + payload)

@@ -1,4 +1,4 @@
-"""What all telephone adapters share: who is calling, from where, and the visit itself."""
+"""The call router works out a call's caller and region, and runs its visit."""
 
 import hashlib
 import time
@@ -24,7 +24,7 @@ _TICKET_S = 60
 
 
 class Call(BaseModel, frozen=True):
-    """All that is known of a call. The numbers are not part of it."""
+    """A call holds all that the gateway keeps about it, which includes no phone number."""
 
     device: Device
     region: str | None
@@ -33,7 +33,11 @@ class Call(BaseModel, frozen=True):
 
 
 class CallRouter:
-    """The plain methods block. All may raise `InputError` or `UnavailableError`."""
+    """Every telephone adapter passes its calls through this router.
+
+    The methods that are not coroutines block on the store. All may raise `InputError` or
+    `UnavailableError`.
+    """
 
     def __init__(
         self,
@@ -49,6 +53,7 @@ class CallRouter:
         self._loading = CapacityLimiter(1)
 
     def identify(self, device: Device, caller: str, dialled: str, region: str = "") -> Call:
+        """Choose a call's region, and replace the caller's number with tokens."""
         store = self.intake.store
         chosen = region or self._dialled.get(digits(dialled))
         if chosen and not is_within(store, chosen, device.region):
@@ -57,10 +62,11 @@ class CallRouter:
         return Call(device=device, region=chosen, callers=callers, at=time.time())
 
     def expect(self, ticket: str, call: Call) -> None:
-        """Let in one stream that shows this ticket. Another gateway may be the one to get it."""
+        """Store a ticket that admits one audio stream for this call, at any gateway."""
         self._expected.put(_hash(ticket), call)
 
     def redeem(self, ticket: str) -> Call:
+        """Use up a ticket, and return its call."""
         key, now = _hash(ticket), time.time()
         call = self._expected.get(key)
         if (

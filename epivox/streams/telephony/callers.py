@@ -1,4 +1,4 @@
-"""Recognising a repeat caller without keeping the number."""
+"""This module recognises a repeat caller without keeping their number."""
 
 import hmac
 import re
@@ -15,14 +15,18 @@ _WITHHELD = {"266696687", "7378742833", "2562533", "8656696", "86282452253"}
 
 
 def digits(number: str) -> str:
-    """Empty for a name or an address, whose stray digits would join strangers."""
+    """Return the digits of a phone number.
+
+    A name or a SIP address gives an empty string, because its stray digits could make strangers
+    look like one caller.
+    """
     return re.sub(r"\D", "", number) if re.fullmatch(r"[\d\s+().-]+", number) else ""
 
 
 def caller_tokens(store: Store, number: str) -> list[str]:
-    """A token under this week's key and one under last week's, so calls within 7 days share one.
+    """Hash a number with this week's key and last week's, so calls within 7 days share a token.
 
-    A key is random, and is deleted after two weeks. Nobody can then trace its tokens.
+    Each key is random, and is deleted after two weeks. Nobody can then trace its tokens.
     """
     number = digits(number).lstrip("0")
     if len(number) < _SHORTEST or number in _WITHHELD:

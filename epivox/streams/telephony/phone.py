@@ -1,4 +1,4 @@
-"""A visit by ear and keypad."""
+"""On a telephone, the person hears the prompts and answers on the keypad."""
 
 import asyncio
 from abc import abstractmethod
@@ -18,14 +18,14 @@ class PhoneLine(Line):
         self.play_rate_hz = rate_hz
         self.sounds: Mapping[str, bytes] = {}
         self.choose_region: Callable[[str], Awaitable[bool]] | None = None
-        """Set to have a region asked for after consent. It says whether the digits name one."""
+        """If set, the caller keys in a region after consent, and this says whether it is valid."""
 
     @abstractmethod
     async def play(self, pcm: bytes, until: Callable[[], bool]) -> None:
-        """Return when the caller has heard the sound, or cut it short once `until` is true."""
+        """Play a sound until the caller has heard it all, or until `until()` is true."""
 
     async def ask_consent(self) -> bool:
-        """The caller cannot agree before hearing to what."""
+        """Ask for consent. Keys that are pressed before the whole text was heard are ignored."""
         await self._say(["welcome", "consent"])
         self._keys.clear()
         for _ in range(_ASKED_TIMES):
@@ -77,7 +77,7 @@ class PhoneLine(Line):
 
 
 class PacedLine(PhoneLine):
-    """For a far end that plays each frame as it arrives."""
+    """This line sends sound in real time, to a far end that plays each frame as it arrives."""
 
     @abstractmethod
     async def send_frame(self, pcm: bytes) -> None: ...

@@ -1,4 +1,4 @@
-"""A call over a plain WebSocket: one JSON message, then 16-bit samples both ways."""
+"""A call over a plain WebSocket sends one JSON message, and then 16-bit samples both ways."""
 
 import json
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ class _Hello(sockets.Hello, frozen=True):
     dialled: str = ""
     region: str = ""
     consent: bool = False
-    """True where the telephone system has asked for it already."""
+    """This is true where the telephone system has obtained consent already."""
 
 
 class _PlainLine(PacedLine):

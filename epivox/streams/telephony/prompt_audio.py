@@ -1,4 +1,4 @@
-"""The prompts as sound."""
+"""This module loads the recorded prompts that callers hear."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from epivox.streams.visit.script import ENGLISH, read_prompts
 
 
 class PromptAudio:
-    """A folder's recordings, each named after its prompt and in any audio format."""
+    """This class reads a folder of recordings, each named after its prompt, in any format."""
 
     def __init__(self, folder: Path) -> None:
         english = read_prompts(ENGLISH)
@@ -23,7 +23,10 @@ class PromptAudio:
         self._by_rate: dict[int, dict[str, bytes]] = {}
 
     def at(self, rate_hz: int) -> dict[str, bytes]:
-        """Every prompt, and `beep`, as 16-bit samples. The first call for a rate blocks."""
+        """Return every prompt, and `beep`, as 16-bit samples at this rate.
+
+        The first call for a rate blocks while it decodes the files.
+        """
         if self._lacking:
             raise InputError(f"{self._folder} has no recording of {', '.join(self._lacking)}")
         if rate_hz not in self._by_rate:
@@ -36,7 +39,7 @@ class PromptAudio:
 
 
 def _beep() -> Pcm:
-    """The silence after it lets the line's echo die before the take begins."""
+    """Make the beep. The silence after it lets the line's echo die before recording begins."""
     time = np.arange(RATE_HZ // 4) / RATE_HZ
     tone = 8000 * np.sin(2 * np.pi * 1000 * time) * np.hanning(len(time))
     return np.pad(tone, (0, RATE_HZ // 5)).astype(np.int16)

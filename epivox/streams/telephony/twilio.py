@@ -1,4 +1,4 @@
-"""Twilio: a signed webhook answers with TwiML, which connects a Media Stream."""
+"""Twilio calls a signed webhook, whose TwiML reply connects the call to a Media Stream."""
 
 import asyncio
 import audioop
@@ -44,13 +44,16 @@ class _Start(BaseModel, alias_generator=to_camel):
 
 
 class _Opening(BaseModel):
-    """`connected`, or `start`."""
+    """A stream opens with `connected`, which is skipped, and then with `start`."""
 
     start: _Start | None = None
 
 
 class _TwilioLine(PhoneLine):
-    """Twilio buffers what it is sent, and returns a mark once the caller has heard it."""
+    """This line sends each prompt at once, since Twilio buffers it.
+
+    Twilio returns a mark when the caller has heard the prompt.
+    """
 
     def __init__(self, socket: WebSocket, stream_sid: str) -> None:
         super().__init__(_RATE_HZ)
@@ -75,7 +78,10 @@ class _TwilioLine(PhoneLine):
                 await self._send("clear")
 
     async def read(self) -> None:
-        """Fifty messages a second for each call: they are read without a model, for speed."""
+        """Feed the line from Twilio's messages.
+
+        Each call sends fifty a second, so for speed they are parsed without pydantic.
+        """
         try:
             while (message := await self._socket.receive())["type"] == "websocket.receive":
                 fields = json.loads(message["text"])
@@ -87,7 +93,7 @@ class _TwilioLine(PhoneLine):
                     case "mark":
                         self._heard_mark = fields["mark"]["name"]
                         self._changed.set()
-                        await asyncio.sleep(0)  # let a take begin before the next frame is read
+                        await asyncio.sleep(0)  # let an attempt begin before the next frame
                     case "stop":
                         return
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
@@ -112,7 +118,11 @@ class _TwilioLine(PhoneLine):
 
 
 def twilio_routes(call_router: CallRouter, public_url: str, auth_token: str) -> APIRouter:
-    """Twilio signs the address that it called, which behind a proxy only `public_url` tells."""
+    """Build the routes of Twilio's webhook and of its Media Stream.
+
+    Twilio signs the address that it called. Behind a proxy the request does not show that address,
+    so `public_url` must give it.
+    """
     router = APIRouter()
     validator = RequestValidator(auth_token)
     public_url = public_url.rstrip("/")

@@ -1,4 +1,4 @@
-"""A visit on a screen: a terminal or a browser draws the views."""
+"""A visit on a display is a series of pages, which a terminal or a browser draws."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -13,14 +13,18 @@ _WALKED_AWAY_S = 90
 
 
 class DisplayPage(BaseModel, frozen=True):
+    """A page holds what the display shows at one point of a visit."""
+
     event: Literal["consent", "instruction", "recording", "waiting", "answer"]
     text: list[str]
     keys: dict[str, str] = {}
-    """What can be pressed, with its label."""
+    """This maps each key that can be pressed to its label."""
     code: str | None = None
 
 
 class DisplayLine(Line):
+    """This line shows the prompts as text, and takes the answers as key presses."""
+
     progress_s = 0.1
 
     def __init__(self, rate_hz: int, prompts: Prompts) -> None:
@@ -36,7 +40,10 @@ class DisplayLine(Line):
         return await self._choose(page) == "1"
 
     async def ask_to_keep(self) -> bool:
-        """Yes has a key of its own, so that pressing 1 throughout gives nothing away."""
+        """Ask whether the audio may be kept for training.
+
+        Yes is key 3, so a person who presses 1 throughout does not agree by accident.
+        """
         keys = {"1": self.labels["keep_no"], "3": self.labels["keep_yes"]}
         return (
             await self._choose(DisplayPage(event="consent", text=self._say("keep"), keys=keys))
@@ -60,7 +67,7 @@ class DisplayLine(Line):
 
     async def _choose(self, page: DisplayPage) -> str:
         self.check()
-        self._keys.clear()  # a key pressed twice must not answer a view that nobody has seen
+        self._keys.clear()  # a key pressed twice must not answer a page that nobody has seen
         await self.show(page)
         if key := await self.key(page.keys, _WALKED_AWAY_S):
             return key

@@ -1,4 +1,4 @@
-"""Consent, the tasks, and the answer."""
+"""This module runs a visit from start to end: consent, the tasks, and the answer."""
 
 import asyncio
 import logging
@@ -19,17 +19,26 @@ _MOST_URGENT_FIRST: tuple[Outcome, ...] = ("flagged", "uncertain", "not_flagged"
 
 
 class Submitter(Protocol):
-    """Where one visit's recordings go. Both may raise `UnavailableError`."""
+    """A submitter sends one visit's recordings to be scored, and fetches the outcomes.
+
+    Both methods may raise `UnavailableError`.
+    """
 
     async def submit(self, recordings: list[Recording], training_consent: bool) -> str:
-        """Return the referral code once the screening is durable."""
+        """Submit the screening, and return its referral code once it is durable."""
 
     async def outcomes(self) -> Collection[Outcome] | None:
-        """None until scored. Empty where a person is given no result."""
+        """Return each model's outcome, or None until the screening is scored.
+
+        The collection is empty where people are given no individual result.
+        """
 
 
 async def run_visit(line: Line, script: Script, submitter: Submitter) -> None:
-    """Whatever usable sound there is at a hang-up counts. After a withdrawal nothing does."""
+    """Take one person through the script.
+
+    If they hang up, the usable sound recorded so far is submitted. If they cancel, nothing is.
+    """
     recordings: list[Recording] = []
     consented = may_keep = False
     with suppress(PersonLeftError, WithdrawnError):
@@ -49,7 +58,11 @@ async def run_visit(line: Line, script: Script, submitter: Submitter) -> None:
 
 
 async def _record(line: Line, step: Step, recordings: list[Recording]) -> None:
-    """Takes of free speech add up. Of another task, a short take is kept only as a last resort."""
+    """Record one step in up to `MAX_TRIES` attempts, and append what is usable to `recordings`.
+
+    Short attempts at free speech add up. For any other task, a short attempt is kept only if no
+    attempt was good.
+    """
     advice: list[str] = []
     good, fallback = 0, None
     try:
@@ -79,6 +92,7 @@ async def _record(line: Line, step: Step, recordings: list[Recording]) -> None:
 async def _answer(
     line: Line, submitter: Submitter, recordings: list[Recording], may_keep: bool
 ) -> None:
+    """Submit the recordings, and tell the person the most urgent outcome and their code."""
     submitting = asyncio.create_task(submitter.submit(recordings, may_keep))
     with suppress(PersonLeftError):
         await line.ask_to_wait()

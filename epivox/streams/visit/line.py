@@ -1,4 +1,4 @@
-"""The person's end of a visit."""
+"""A line connects a visit to the person, by a display or by telephone."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -21,10 +21,11 @@ class WithdrawnError(Exception):
 
 
 class Line(ABC):
-    """An adapter feeds in sound, keys and the hang-up. The visit calls the coroutines.
+    """A line plays prompts to the person, and takes their sound and key presses.
 
-    Sound is kept only while `record` runs. Each coroutine may raise `PersonLeftError` and, until
-    `commit`, `WithdrawnError`.
+    An adapter calls `hear`, `press` and `hang_up`, and the visit calls the coroutines. Sound is
+    kept only while `record` runs. Each coroutine may raise `PersonLeftError` and, until `commit` is
+    called, `WithdrawnError`.
     """
 
     progress_s = 1.0
@@ -56,7 +57,7 @@ class Line(ABC):
         self._changed.set()
 
     def commit(self) -> bool:
-        """End the time for withdrawing. Return whether the recordings may be kept."""
+        """End the period in which the person can cancel, and return False if they did."""
         withdrawn, self._withdrawn, self._committed = self._withdrawn, False, True
         return not withdrawn
 
@@ -65,11 +66,11 @@ class Line(ABC):
 
     @abstractmethod
     async def ask_to_keep(self) -> bool:
-        """A second consent, for training. The visit goes on without it."""
+        """Ask whether the audio may be kept for training. The visit goes on either way."""
 
     @abstractmethod
     async def instruct(self, prompts: Sequence[str]) -> None:
-        """Return at the moment when the person should begin."""
+        """Give the prompts, and return at the moment when the person should begin."""
 
     @abstractmethod
     async def ask_to_wait(self) -> None:
@@ -79,14 +80,14 @@ class Line(ABC):
     async def conclude(self, prompts: Sequence[str], code: str | None) -> None: ...
 
     async def show_progress(self, attempt: RecordingAttempt) -> None:  # noqa: B027
-        """Called at the start of a take, and then about every `progress_s`."""
+        """Report on an attempt. `record` calls this at its start and about every `progress_s`."""
 
     async def record(self, step: Step) -> RecordingAttempt:
-        """A hang-up ends the take, which is still returned."""
+        """Record one attempt at a step. A hang-up ends the attempt, which is still returned."""
         attempt = self.attempt = RecordingAttempt(step, self.rate_hz)
         clock = asyncio.get_running_loop().time
         heard_s, heard_at = 0.0, clock()
-        deadline = heard_at + 180  # for a line that drips samples
+        deadline = heard_at + 180  # ends an attempt on a line that sends samples very slowly
         try:
             while not attempt.finished:
                 await self.show_progress(attempt)
@@ -104,13 +105,13 @@ class Line(ABC):
         return attempt
 
     async def key(self, choices: Container[str], seconds: float) -> str | None:
-        """The next key that is one of the choices."""
+        """Wait for a key that is one of the choices, and return None if none comes in time."""
         if not await self.wait(seconds, lambda: self._has_key(choices)):
             return None
         return self._keys.popleft()
 
     async def wait(self, seconds: float, until: Callable[[], bool] = bool) -> bool:
-        """Return whether `until` came true in time."""
+        """Wait until `until()` is true, and return False if the time ran out first."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while True:
@@ -122,6 +123,7 @@ class Line(ABC):
         return False
 
     def check(self) -> None:
+        """Raise an error if the person has cancelled or left."""
         if self._withdrawn:
             raise WithdrawnError
         if self._gone:

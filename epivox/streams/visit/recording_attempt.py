@@ -1,4 +1,4 @@
-"""One try at one task: its samples, how much speech they hold, and what is wrong with them."""
+"""A recording attempt collects samples, measures their speech, and finds faults in them."""
 
 import audioop
 import io
@@ -13,13 +13,13 @@ Fault = Literal["silent", "clipped", "noisy", "interrupted", "short"]
 
 FRAME_S = 0.04
 MAX_SILENCE_S = 8
-"""A take ends after this long without speech."""
+"""An attempt ends after this long without speech."""
 
-_LONGEST_SPEECH_S = 60  # three takes of every task together stay within MAX_SECONDS
+_LONGEST_SPEECH_S = 60  # three attempts at every task together stay within MAX_SECONDS
 _LONGEST_OTHER_S = 12
 _CLOSING_PAUSE_S = 1.2
 _LOST_PACKETS_S = 0.5
-_JUDGED_AFTER_S = 10  # nobody should talk on to the end in vain
+_JUDGED_AFTER_S = 10  # bad sound ends an attempt here, so nobody talks on in vain
 _AUDIBLE_DBFS = -55
 _ABOVE_NOISE_DB = 6
 _RANGE_DB = 30
@@ -29,15 +29,17 @@ _MAX_CLIPPED = {"speech": 0.25, "sentence": 0.25, "vowel": 0.5, "cough": 0.75}
 
 
 def level_dbfs(pcm: bytes) -> float:
-    """Of 16-bit samples, without the offset that cheap sound cards add."""
+    """Return the level of 16-bit samples, without the DC offset that cheap sound cards add."""
     power = audioop.rms(pcm, 2) ** 2 - audioop.avg(pcm, 2) ** 2
     return 10 * math.log10(max(power, 0.1) / 32768**2)
 
 
 class RecordingAttempt:
-    """Speech is sound well above the take's own noise. Whether it is a voice, a model decides.
+    """An attempt is one try at one task, and decides by itself when it has finished.
 
-    Time is counted in samples, so a slow network and a fast replay give the same take.
+    Any sound well above the attempt's own noise counts as speech; a model decides later whether it
+    is a voice. Time is counted in samples, so a slow network and a fast replay give the same
+    result.
     """
 
     def __init__(self, step: Step, rate_hz: int) -> None:
@@ -68,7 +70,7 @@ class RecordingAttempt:
 
     @property
     def fault(self) -> Fault | None:
-        """Why the person should try again. A short or interrupted take may still be usable."""
+        """Say why the person should try again. A short or interrupted attempt may be usable."""
         if fault := self._sound_fault():
             return fault
         if self.speech_s >= self.step.wanted_s:
@@ -78,7 +80,7 @@ class RecordingAttempt:
         return "short" if self.speech_s > 3 * FRAME_S else "silent"
 
     def add(self, pcm: bytes) -> None:
-        """Take 16-bit samples in pieces of any size. What comes after the end is dropped."""
+        """Append 16-bit samples, in pieces of any size. Any that come after the end are dropped."""
         if self.finished:
             return
         self._pcm += pcm
@@ -88,13 +90,13 @@ class RecordingAttempt:
             if self._is_over():
                 self.finished = True
                 del self._pcm[end:]
-        self.finished |= self._measured_bytes >= self._most_bytes  # reached by gaps alone
+        self.finished |= self._measured_bytes >= self._most_bytes  # gaps alone can fill it
 
     def skip(self, seconds: float) -> None:
-        """Keep the time of audio that never came.
+        """Fill a gap in the audio with silence, so that its time is kept.
 
-        A long gap is a pause, on a line that sends nothing then. A short one is a lost packet,
-        which says nothing of the room's noise.
+        A long gap counts as a pause, since some lines send nothing while the caller is silent. A
+        short gap is a lost packet, and is left out of the estimate of the room's noise.
         """
         if self.finished or not self._pcm:
             return
@@ -129,7 +131,10 @@ class RecordingAttempt:
         return speech_s >= self.step.wanted_s or (judged and self._sound_fault() is not None)
 
     def noise_and_signal(self) -> tuple[float, float]:
-        """A cough fills few frames, so the signal is the third loudest frame of a short take."""
+        """Estimate the levels of the background and of the voice, in dBFS.
+
+        A cough fills few frames, so in a short attempt the signal is the third loudest frame.
+        """
         levels = self._levels or [-100.0]
         return levels[len(levels) // 20], levels[-min(len(levels), 3 + len(levels) // 100)]
 

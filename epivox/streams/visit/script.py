@@ -1,4 +1,4 @@
-"""What a visit asks for, and in which words."""
+"""A script says which tasks a visit asks for, and in which words."""
 
 import tomllib
 from collections.abc import Collection
@@ -13,22 +13,25 @@ from epivox.messages import ModelDescription, Task
 ENGLISH = Path(__file__).parent / "english"
 
 _WANTED_S: dict[Task, float] = {"speech": 30, "sentence": 1.5, "vowel": 4, "cough": 0.4}
-_MARGIN = 1.25  # a model counts speech its own way, and may find less than a take does
+_MARGIN = 1.25  # a model counts speech its own way, and may find less than an attempt does
 
 
 class Prompts(BaseModel, frozen=True, extra="forbid"):
-    """The contents of a `prompts.toml`."""
+    """The prompts are the texts of one language, as a `prompts.toml` holds them."""
 
     version: Literal[1]
     language: str
     spoken: dict[str, str]
     screen: dict[str, str]
     telephone: dict[str, str] = {}
-    """What the recordings say. Only the script that synthesises them reads it."""
+    """These texts are heard only by callers. They are used to synthesise the recordings."""
 
 
 def read_prompts(folder: Path) -> Prompts:
-    """A translation must be whole: a person should never meet two languages."""
+    """Read a folder's `prompts.toml`.
+
+    A translation that lacks any text is refused, so that a person never meets two languages.
+    """
     path = folder / "prompts.toml"
     try:
         prompts = validate(Prompts, tomllib.loads(path.read_text(encoding="utf-8-sig")))
@@ -43,17 +46,17 @@ def read_prompts(folder: Path) -> Prompts:
 
 
 class Step(BaseModel, frozen=True):
-    """One task. Seconds are of speech, not of recording."""
+    """A step asks for one task. Its seconds count speech, not the length of the recording."""
 
     task: Task
     wanted_s: float
     least_s: float
-    """A take with less is of no use to any model."""
+    """An attempt with less speech is of no use to any model."""
     trials: int = 1
 
 
 class Script(BaseModel, frozen=True):
-    """All that a device needs to hold a visit by itself."""
+    """A script holds all that a device needs to run a visit without the gateway."""
 
     version: Literal[1] = 1
     device: str
@@ -61,11 +64,11 @@ class Script(BaseModel, frozen=True):
     steps: list[Step]
     prompts: Prompts
     ask_to_keep: bool = False
-    """Whether to ask for a second consent, to keep the recordings for training."""
+    """If true, the visit asks for a second consent, to keep the recordings for training."""
 
 
 def plan_steps(models: Collection[ModelDescription], trials: int) -> list[Step]:
-    """Enough of each task for every model that asks for it."""
+    """Plan a step for each task that a model asks for, long enough for every such model."""
     steps = []
     for task in get_args(Task):
         if needs := [model.min_seconds[task] for model in models if task in model.asks]:
