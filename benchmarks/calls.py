@@ -202,7 +202,7 @@ def run_gateway(listener, core):
 
 
 def judge(recording, reference):
-    """The seconds from the first word to the end of the take, or None unless it is whole."""
+    """The seconds from the first word to the end of the attempt, or None unless it is whole."""
     pcm = decode(recording, max_seconds=99)
     probe = reference[16_000:24_000].tobytes()
     start = pcm.tobytes().find(probe) // 2 - 16_000

@@ -5,6 +5,7 @@ Each command imports what it needs only when it runs, so that all of them start 
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -32,7 +33,6 @@ from epivox.cli import (
 )
 
 app = typer.Typer(
-    help="Respiratory surveillance by voice.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -57,6 +57,23 @@ for command in (
     app.command()(command)
 for group in device, token, region, lab, webhook, train, manifest:
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2])
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from epivox import __version__
+
+        print(f"epivox {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Respiratory surveillance by voice."""
 
 
 def main() -> None:

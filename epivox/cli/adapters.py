@@ -2,14 +2,13 @@
 
 import logging
 import ssl
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from epivox.cli.options import needs_extra
 from epivox.cli.settings import Settings, load_settings
-from epivox.errors import InputError, UnavailableError
+from epivox.errors import InputError
 from epivox.model import Screener
 from epivox.store import Store
 
@@ -23,13 +22,10 @@ T = TypeVar("T")
 
 
 def wait_for(connect: Callable[[], T]) -> T:
-    """A cluster's services may start in any order."""
-    while True:
-        try:
-            return connect()
-        except UnavailableError as error:
-            log.warning("%s; waiting", error)
-            time.sleep(1)
+    """Call `connect` until it succeeds, since a cluster's services may start in any order."""
+    from epivox.retries import retrying
+
+    return retrying(connect, pause_s=1)()
 
 
 def sqlite_store(settings: Settings) -> Store:

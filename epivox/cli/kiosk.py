@@ -22,7 +22,7 @@ def kiosk(
     from importlib.util import find_spec
 
     from epivox.cli.settings import load_settings
-    from epivox.streams.client import Client
+    from epivox.client import Client
     from epivox.streams.kiosk.kiosk_loop import KioskLoop, check_microphone
     from epivox.streams.kiosk.microphone import Microphone
     from epivox.streams.kiosk.outbox import Outbox, hashed_name

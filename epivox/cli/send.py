@@ -31,10 +31,10 @@ def send(
     A file that this device has sent before is skipped, so run it again to resume.
     """
     from epivox.cli.settings import load_settings
+    from epivox.client import Client
     from epivox.errors import InputError
     from epivox.progress import parallel, show
     from epivox.streams.batch import find_audio_files, send_file
-    from epivox.streams.client import Client
 
     settings = load_settings(url=url, token=token)
     client = Client(settings.url, settings.device_token())

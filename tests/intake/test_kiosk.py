@@ -16,9 +16,9 @@ import pytest
 
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import decode
+from epivox.client import Client
 from epivox.messages import Screening, referral_code
 from epivox.store.sqlite import SqliteStore
-from epivox.streams.client import Client
 from epivox.streams.kiosk import capture
 from epivox.streams.kiosk.outbox import Outbox
 from tests.support.builders import screening, wav

@@ -36,7 +36,7 @@ def attempt_of(samples, step=SPEECH):
 
 
 class Person(Line):
-    """Makes one sound for each take, and hangs up when there is none left."""
+    """Makes one sound for each attempt, and hangs up when there is none left."""
 
     def __init__(self, *sounds, consents=True):
         super().__init__(RATE_HZ)
@@ -129,7 +129,7 @@ def test_the_size_of_the_pieces_changes_nothing(sizes):
 
 def test_a_gap_keeps_its_time_and_lost_packets_hide_no_noise():
     attempt = RecordingAttempt(SPEECH, RATE_HZ)
-    attempt.skip(20)  # from before the take
+    attempt.skip(20)  # from before the attempt
     for _ in range(20):
         attempt.add(hiss(0.2).tobytes())
         attempt.skip(0.1)
@@ -148,7 +148,7 @@ def test_without_consent_nothing_is_recorded():
     assert person.told == [("declined", "symptoms", None)]
 
 
-def test_takes_of_speech_add_up_and_bad_ones_are_dropped():
+def test_attempts_at_speech_add_up_and_bad_ones_are_dropped():
     person = Person(bursts(50), hiss(9), bursts(50))
     [(_, first), (_, second)] = visit(person)
     assert np.array_equal(first, bursts(50)[: len(first)])

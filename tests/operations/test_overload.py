@@ -11,11 +11,12 @@ from types import SimpleNamespace
 import httpx
 import numpy as np
 import psutil
+import tenacity
 import uvicorn
 
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import encode_flac
-from epivox.streams import client
+from epivox.client import Client
 from epivox.streams.gateway import limits
 from epivox.streams.queues.spool import Spool
 from epivox.web import connections, create_app
@@ -56,7 +57,7 @@ def test_a_flood_under_caps_on_memory_and_time_harms_nothing(tmp_path, generated
 def test_a_device_that_writes_too_fast_waits_and_others_do_not(tmp_path, screener, monkeypatch):
     clock = SimpleNamespace(now=0.0)
     clock.monotonic, clock.sleep = lambda: clock.now, lambda s: setattr(clock, "now", clock.now + s)
-    for module in limits, client:
+    for module in limits, tenacity.nap:
         monkeypatch.setattr(module, "time", clock)
     gateway = Gateway(tmp_path, screener)
     gateway.intake.rate_limiter = limits.RateLimiter(2)
@@ -65,9 +66,9 @@ def test_a_device_that_writes_too_fast_waits_and_others_do_not(tmp_path, screene
     assert refusal.headers["Retry-After"] == "60"
     assert gateway.post(client=gateway.device("other")).status_code == 202
 
-    patient = client.Client("http://127.0.0.1", "unused")
+    patient = Client("http://127.0.0.1", "unused")
     patient._http = gateway.client
-    assert patient.submit({"id": "a", "consent": "true"}, [("speech", "a.wav", wav(hiss(1)))])
+    assert patient.submit(wav(hiss(1)), consent=True)
     assert len(gateway.queued()) == 4
 
 

@@ -44,7 +44,7 @@ class _BrowserLine(DisplayLine):
 def browser_routes(intake: Intake) -> APIRouter:
     router = APIRouter()
 
-    @router.get("/kiosk")
+    @router.get("/kiosk", include_in_schema=False)
     def page() -> FileResponse:
         return static("index.html")
 
@@ -52,7 +52,7 @@ def browser_routes(intake: Intake) -> APIRouter:
     def labels() -> dict[str, str]:
         return intake.prompts.screen | {"language": intake.prompts.language}
 
-    @router.get("/kiosk/{name}")
+    @router.get("/kiosk/{name}", include_in_schema=False)
     def static(name: str) -> FileResponse:
         if name not in _FILES:
             raise HTTPException(404)

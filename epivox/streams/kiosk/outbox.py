@@ -10,10 +10,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from epivox.errors import InputError, UnavailableError
+from epivox.client import Client
+from epivox.client.transport import NotFoundError, RefusedError
+from epivox.errors import InputError, UnavailableError, validate
 from epivox.files import whole_file
-from epivox.messages import MAX_SECONDS, Outcome, Recording, Screening, referral_code
-from epivox.streams.client import Client, RefusedError
+from epivox.messages import MAX_SECONDS, Outcome, Recording, Screening, Task, referral_code
+from epivox.retries import retrying
 from epivox.streams.queues.spool import Spool
 from epivox.streams.visit.script import Script
 
@@ -29,7 +31,7 @@ def hashed_name(text: str) -> str:
 
 def fetch_script(client: Client, copy: Path) -> Script:
     """Fetch the script, and save a copy so that the kiosk can start without the gateway."""
-    script = client.script()
+    script = validate(Script, client.script())
     text = script.model_dump_json()
     with suppress(OSError):  # a full disk must not stop the deliveries that would free it
         if not copy.exists() or copy.read_bytes() != text.encode():
@@ -46,12 +48,14 @@ def first_script(client: Client, copy: Path) -> Script:
     """
     with suppress(OSError, ValueError):
         return Script.model_validate_json(copy.read_bytes())
-    while True:
+
+    def fetch() -> Script:
         try:
             return fetch_script(client, copy)
         except UnavailableError as error:
-            log.warning("%s; a new kiosk needs its gateway once, so it waits", error)
-            time.sleep(_RETRY_S)
+            raise UnavailableError(f"{error}; a new kiosk needs its gateway once") from error
+
+    return retrying(fetch, _RETRY_S)()
 
 
 class Outbox:
@@ -119,13 +123,17 @@ class Outbox:
         except InputError as error:
             log.error("a damaged screening was removed from the spool: %s", error)
             return
-        fields = {"id": screening.id, "consent": "true", "channel": screening.channel}
-        fields["recorded_at"] = screening.recorded_at.isoformat()
-        if screening.training_consent:
-            fields["training_consent"] = "true"
+        audio: dict[Task, list[bytes]] = {}
+        for recording in screening.recordings:
+            audio.setdefault(recording.task, []).append(recording.audio)
         try:
             self.client.submit(
-                fields, [(one.task, "audio.wav", one.audio) for one in screening.recordings]
+                audio,
+                consent=screening.consent,
+                id=screening.id,
+                recorded_at=screening.recorded_at,
+                channel=screening.channel,
+                training_consent=screening.training_consent,
             )
         except RefusedError as error:
             log.error("the gateway refused a screening, kept until the next start: %s", error)
@@ -154,6 +162,11 @@ class KioskSubmitter:
 
     async def outcomes(self) -> Collection[Outcome] | None:
         try:
-            return await asyncio.to_thread(self._outbox.client.outcomes, self._id)
+            result = await asyncio.to_thread(self._outbox.client.result, self._id)
+        except NotFoundError:  # it is still in the outbox
+            return None
         except InputError as error:
             raise UnavailableError(str(error)) from error
+        if result["status"] == "pending":
+            return None
+        return [verdict["outcome"] for verdict in result["results"]]
