@@ -6,7 +6,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["Client", "InputError", "UnavailableError", "__version__"]
+__all__ = ["Client", "InputError", "UnavailableError", "__version__", "screen"]
 __version__: str
 
 # Each name is loaded on first use. Every process imports this file, a kiosk's small ones too.
@@ -14,11 +14,13 @@ _MODULES = {
     "Client": "epivox.client",
     "InputError": "epivox.errors",
     "UnavailableError": "epivox.errors",
+    "screen": "epivox.screening",
 }
 
 if TYPE_CHECKING:
     from epivox.client import Client
     from epivox.errors import InputError, UnavailableError
+    from epivox.screening import screen
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,5 +1,6 @@
 """The Python API, against `epivox serve` and against servers that misbehave."""
 
+import asyncio
 import csv
 import inspect
 import re
@@ -15,7 +16,9 @@ import tenacity
 import epivox
 from epivox import Client, InputError, UnavailableError
 from epivox.client.dashboard import RateOptions
+from epivox.messages import Recording
 from epivox.retries import retrying
+from epivox.streams.gateway.submitter import GatewaySubmitter
 from tests.support import programs
 from tests.support.builders import hiss, wav
 from tests.test_gateway import Gateway
@@ -229,6 +232,25 @@ def test_only_an_outage_is_waited_out_and_only_until_the_limit(pauses):
     with pytest.raises(UnavailableError):
         retrying(fail, pause_s=5, limit_s=0)([UnavailableError(), InputError()])
     assert pauses == [2, 2]
+
+
+def test_the_gateway_keeps_a_callers_recording_through_an_outage(tmp_path, screener, monkeypatch):
+    gateway = Gateway(tmp_path, screener)
+
+    def fail_once(_):
+        monkeypatch.undo()
+        raise UnavailableError("the queue is down")
+
+    monkeypatch.setattr(gateway.spool, "put", fail_once)
+    submitter = GatewaySubmitter(gateway.intake, gateway.intake.device("kiosk-1"), "telephone")
+    asyncio.run(submitter.submit([Recording(task="speech", audio=AUDIO)], False))
+    [message] = gateway.queued()
+    assert len(message.recordings[0].audio) == len(AUDIO)
+
+
+def test_screen_gives_the_score_that_the_service_gives(device, generated):
+    [served] = device.wait(device.submit(generated[1], consent=True)["id"])["results"]
+    assert epivox.screen(generated[1]).score == pytest.approx(served["score"], abs=1e-3)
 
 
 def test_the_version_is_the_installed_one():
