@@ -1,0 +1,92 @@
+"""Model folders that the release trained keep their verdicts and their provenance."""
+
+import json
+
+import pytest
+import timm
+import torch
+from safetensors.torch import save_file
+
+from epivox.audio import RATE_HZ
+from epivox.errors import InputError
+from epivox.messages import Verdict
+from epivox.model.evaluation.report import evaluate
+from epivox.model.training.manifest import read_manifests
+from tests.support.builders import hiss, speak, wav
+from tests.support.programs import epivox
+
+TRAININGS = {
+    "densenet": "--weights backbone.safetensors --head-only --steps 10 --min-seconds 1"
+    " --set blocks=1 --set folds=2 --set batch=2 --set ridge=5",
+    "svm": "--folds 2",
+    "fusion": "--densenet densenet --svm svm",
+    "cascade": "--first densenet --second svm --positive rough",
+}
+MODELS = [*TRAININGS, "recalibrated"]
+NEW_FILES = ["14.wav", "15.wav", "16.wav", "17.wav", "silence.wav"]
+
+# The release runs this, with its own test agency, to fill a store with laboratory results.
+LABORATORY = """
+from pathlib import Path
+from epivox.model.loading import load_screener
+from epivox.store.lab import import_results
+from epivox.store.sqlite import SqliteStore
+from tests.surveillance.agency import Agency
+
+with Agency(SqliteStore(Path("epivox.sqlite"))) as agency:
+    agency.model = agency.publish(load_screener("densenet").description)
+    cases = [(1.0, "pos")] * 24 + [(1.0, "neg"), (0.0, "pos")] * 6 + [(0.0, "neg")] * 24
+    rows = [f"{agency.screen(score).code},{result}" for score, result in cases]
+    import_results(agency.store, "\\n".join(["referral_code,result", *rows]), "densenet")
+"""
+
+
+def write_people(manifest, seeds):
+    rows = ["path,person,task,label"]
+    for seed in seeds:
+        voice = speak(seed)[seed * 999 :][: 4 * RATE_HZ]
+        (manifest.parent / f"{seed}.wav").write_bytes(wav(voice))
+        rows.append(f"{seed}.wav,P{seed},speech,{('healthy', 'rough')[seed % 2]}")
+    manifest.write_text("\n".join(rows))
+
+
+@pytest.fixture(scope="module")
+def folder(released, tmp_path_factory):
+    """A folder in which the release wrote each of `MODELS`."""
+    folder = tmp_path_factory.mktemp("released-models")
+    write_people(folder / "train.csv", range(14))
+    write_people(folder / "new.csv", range(14, 18))
+    (folder / "silence.wav").write_bytes(wav(0 * hiss(2)))
+    torch.manual_seed(0)
+    save_file(timm.create_model("densenet121").state_dict(), folder / "backbone.safetensors")
+
+    def run(line):
+        epivox(*line.split(), command=released, cwd=folder)
+
+    for kind, options in TRAININGS.items():
+        run(f"train {kind} train.csv --out {kind} {options}")
+    epivox("-c", LABORATORY, command=released[: released.index("-m")], cwd=folder)
+    run("lab recalibrate densenet --out recalibrated --data .")
+    return folder
+
+
+def test_the_verdicts_are_the_releases(released, folder):
+    """Both run as commands: a script has more BLAS threads, which round an SVM's last digits."""
+    line = ["screen", "--json", *NEW_FILES, *(f"--model={model}" for model in MODELS)]
+    then, now = (
+        [Verdict(**json.loads(verdict)) for verdict in done.stdout.splitlines()]
+        for done in (epivox(*line, command=released, cwd=folder), epivox(*line, cwd=folder))
+    )
+    assert now == then
+    for first in range(len(MODELS)):  # or a model that refuses everything would pass
+        assert len({one.score for one in now[first :: len(MODELS)]}) > 2
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_evaluation_still_knows_whom_a_model_was_trained_on(folder, model):
+    path, [trained, *_] = str(folder / model), read_manifests([folder / "train.csv"])
+    with pytest.raises(InputError, match="trained on 1 of these people"):
+        evaluate(path, [trained])
+    with pytest.raises(InputError, match="trained on 1 of these sounds"):
+        evaluate(path, [trained.model_copy(update={"person": "renamed"})])
+    assert evaluate(path, read_manifests([folder / "new.csv"]), simulate=False).overall.people == 4
