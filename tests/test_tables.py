@@ -60,7 +60,9 @@ def test_rows_survive_any_way_of_saving(rows, separator, newline, title, encodin
     writer = csv.writer(file, delimiter=separator, lineterminator=newline)
     writer.writerows([(" Code", "NAME ", ""), ("", "", ""), *((*row, "") for row in rows), ()])
     data = (title + file.getvalue()).encode(encoding)
-    assert read(data) == [{"code": code, "name": name} for code, name in rows]
+    assert [[row["code"].split(), row["name"].split()] for row in read(data)] == [
+        [code.split(), name.split()] for code, name in rows
+    ]
 
 
 @given(st.text(st.characters(categories=["L"]), min_size=1), st.sampled_from(["utf-8", "utf-16"]))
@@ -154,6 +156,7 @@ def test_errors_name_the_cause(data, choices, cause):
         (35001.0, "35001"),
         (0.1 + 0.2, "0.3"),
         ("06001", "06001"),
+        ("Wrapped\n  in  two", "Wrapped in  two"),
         ((6001, "00000"), "06001"),
         ((1.1, "00.00"), "01.10"),
         ((6001, r"00\-000"), "06-001"),

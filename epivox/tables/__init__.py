@@ -1,5 +1,6 @@
 """This package reads tables as people and spreadsheets save them: CSV or xlsx, under any title."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from epivox.tables.workbook import is_workbook, read_sheets
 __all__ = ["Columns", "Table", "parse_table", "read_table", "read_text"]
 
 _HEADER_WITHIN_LINES = 200
+_BREAK = re.compile(r"[\t\r\n]\s*")
 
 
 class _Header(NamedTuple):
@@ -37,7 +39,8 @@ class Table:
         """Yield each row's line number and its filled cells, by column.
 
         The columns that `columns` knows come under its names, and any others under their own, in
-        lower case. Empty rows and repeats of the header are skipped.
+        lower case. Empty rows and repeats of the header are skipped. A line break or a tab inside a
+        cell becomes a space.
         """
         finder = ColumnFinder(columns, self.choices)
         header = self._header(finder)
@@ -48,7 +51,8 @@ class Table:
                 continue
             if any(cells[len(names) :]):
                 raise InputError(f"line {line} has more cells than the header; quote its commas")
-            row = {name: cell for name, cell in zip(names, cells, strict=False) if name and cell}
+            filled = filter(all, zip(names, cells, strict=False))
+            row = {name: _BREAK.sub(" ", cell) for name, cell in filled}
             if missing := [name for name in columns.required if name not in row]:
                 raise InputError(f"line {line} has no {missing[0]}")
             yield line, row

@@ -1,6 +1,7 @@
 """This module decides which of a table's headings is which of the columns that a reader wants."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -9,6 +10,8 @@ from typing import NamedTuple
 from epivox.errors import InputError
 
 log = logging.getLogger(__name__)
+
+_MOST_COLUMNS = 1000  # of a line, to tell whether it is the header
 
 
 @dataclass(frozen=True)
@@ -55,13 +58,13 @@ class ColumnFinder:
             self._chosen.setdefault(name, []).append(heading)
 
     def fit(self, cells: Sequence[str]) -> HeaderFit:
-        headings = [column_name(cell) for cell in cells if cell]
+        headings = [column_name(cell) for cell in cells[:_MOST_COLUMNS] if cell]
         named = {name for name, found in self._candidates(headings).items() if found}
         return HeaderFit(named >= set(self._required), len(named), len(headings) > 1)
 
     def names(self, headings: Sequence[str]) -> list[str]:
         """Return the name to read each heading's cells under, or an empty one to ignore them."""
-        if twice := [one for one in headings if one and headings.count(one) > 1]:
+        if twice := [one for one, count in Counter(headings).items() if one and count > 1]:
             raise InputError(f"the column {twice[0]} appears twice")
         candidates = self._candidates(headings)
         names = {heading: heading for heading in headings if heading not in candidates}
