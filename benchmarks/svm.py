@@ -27,7 +27,7 @@ from epivox.model.svm.voting import THRESHOLD, vote
 from epivox.model.training.manifest import plan_classes, read_manifests
 from epivox.model.training.selection import choose_features
 from epivox.model.training.svm import (
-    Recipe,
+    SvmRecipe,
     cross_validate,
     fit,
     measure_visits,
@@ -42,7 +42,7 @@ SEEDS = range(5)
 
 def load(manifest, **changes):
     examples = read_manifests([manifest])
-    recipe = Recipe(*plan_classes(examples, "healthy", []), plan_tasks(examples, []), **changes)
+    recipe = SvmRecipe(*plan_classes(examples, "healthy", []), plan_tasks(examples, []), **changes)
     return measure_visits(examples, recipe), recipe
 
 

@@ -34,7 +34,7 @@ def images():
 
 
 @pytest.fixture(params=["cpu", "cuda"])
-def device(request):
+def accelerator(request):
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a GPU")
     return request.param
@@ -60,14 +60,14 @@ def test_no_shipped_weight_can_saturate_avx2():
 
 
 @pytest.mark.parametrize("name", ["hoarseness", "covid-cough"])
-def test_torch_agrees_with_onnx_runtime(name, images, device):
+def test_torch_agrees_with_onnx_runtime(name, images, accelerator):
     graph = read_model(name).graph
-    on_torch = gpu.TorchGraph(graph, device)
+    on_torch = gpu.TorchGraph(graph, accelerator)
     for batch in images[:5], images[5:6]:
         assert on_torch(batch)[:, 0] == pytest.approx(Graph(graph)(batch)[:, 0], abs=0.02)
 
 
-def test_all_four_blocks_keep_their_features_through_every_form(images, device, tmp_path):
+def test_all_four_blocks_keep_their_features_through_every_form(images, accelerator, tmp_path):
     torch.manual_seed(0)
     whole = timm.create_model("densenet121").eval()
     save_file(whole.state_dict(), weights := tmp_path / "densenet.safetensors")
@@ -79,7 +79,7 @@ def test_all_four_blocks_keep_their_features_through_every_form(images, device, 
         assert torch.allclose(network.features(some), published, atol=1e-3)
         expected = network(some).numpy()
     graph = quantize(export(network, some, {0: "segments"}), images[4:])
-    for run in Graph(graph), gpu.TorchGraph(graph, device):
+    for run in Graph(graph), gpu.TorchGraph(graph, accelerator):
         assert run(images[:4]) == pytest.approx(expected, abs=0.03)
 
 

@@ -18,10 +18,10 @@ from epivox.model.preprocess import Preprocessing, Preprocessor
 from epivox.model.training import fit as fitting
 from epivox.model.training.balance import draw_weights, targets
 from epivox.model.training.corpus import map_audio
-from epivox.model.training.draws import Draws
 from epivox.model.training.manifest import Example, read_manifests
 from epivox.model.training.provenance import read_provenance
 from epivox.model.training.recipe import DEFAULT
+from epivox.model.training.sampler import Sampler
 from epivox.model.training.search import SearchGrid, choose_tasks
 from epivox.model.training.study import Study
 from epivox.model.training.unet import train_separator
@@ -108,10 +108,10 @@ def run(folder, tmp_path):
         examples = read_manifests([folder / "list.csv"])
         study = Study(examples, ["rough"], ["sentence"], recipe, preprocessor)
         material = study.material(recipe)
-        split, draws = study.split([0], recipe, material), Draws(recipe, preprocessor, [])
+        split, sampler = study.split([0], recipe, material), Sampler(recipe, preprocessor, [])
         assert not (split.train | split.stop)[study.fold == 0].any()
         assert not (split.train & split.stop).any()
-        return fitting.fit(material, [split], draws, "cpu", tmp_path / name)[0].state_dict()
+        return fitting.fit(material, [split], sampler, "cpu", tmp_path / name)[0].state_dict()
 
     return run
 

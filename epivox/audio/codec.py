@@ -1,4 +1,4 @@
-"""Files to samples, and samples to files."""
+"""This module decodes files to samples, and encodes samples as files."""
 
 import io
 import struct
@@ -42,7 +42,8 @@ def decode(data: bytes, *, name: str = "", max_seconds: float) -> Pcm:
     """
     size = len(data) - _WAV_HEADER.size
     if 0 < size <= 2 * RATE_HZ * max_seconds and data.startswith(_wav_header(size // 2 * 2)):
-        return np.frombuffer(data, np.int16, size // 2, _WAV_HEADER.size)  # a gateway's, decoded
+        # This is the WAV that a gateway writes, whose samples need no decoding.
+        return np.frombuffer(data, np.int16, size // 2, _WAV_HEADER.size)
     return _join(_pieces(io.BytesIO(data), name, max_seconds))
 
 
@@ -52,7 +53,7 @@ def read_audio(path: Path) -> Pcm:
 
 
 def stream_audio(path: Path) -> Iterator[Pcm]:
-    """The same, about a minute at a time."""
+    """Decode a local file about a minute at a time. An `InputError` names the file."""
     try:
         with path.open("rb") as file:
             yield from _pieces(file, path.name, MAX_FILE_SECONDS)
@@ -78,7 +79,10 @@ def encode_wav(pcm: Pcm) -> bytes:
 
 
 def encode_flac(pcm: Pcm) -> bytes:
-    """The same in half the size. To write and read it costs a third as much as to score it."""
+    """Return a lossless file of half a WAV's size.
+
+    To write and read it costs a third as much as to score it.
+    """
     file = io.BytesIO()
     with av.open(file, "w", format="flac") as container:
         options = {"frame_size": "4096"}  # the reference encoder's; smaller frames are slow to read
@@ -155,7 +159,7 @@ def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
 
 
 def _blocks(container: InputContainer) -> Iterator[Floats]:
-    """Yield (samples, channels) arrays at `RATE_HZ`. A stream may change its form midway."""
+    """Yield arrays of samples by channels, at `RATE_HZ`. A stream may change its form midway."""
     for (_, _, channels), frames in groupby(
         _frames(container), lambda f: (f.sample_rate, f.format.name, f.layout.nb_channels)
     ):
@@ -170,7 +174,7 @@ def _blocks(container: InputContainer) -> Iterator[Floats]:
 
 
 def _joined(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-    """Each call to the resampler costs more than a codec's 20 ms of samples do."""
+    """Join short frames, since a call to the resampler costs more than 20 ms of samples do."""
     queue = av.AudioFifo()
     for frame in frames:
         frame.pts = None  # the queue would refuse a gap
@@ -181,7 +185,10 @@ def _joined(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
 
 
 def _loudest_channel(blocks: list[Floats]) -> Pcm:
-    """Mixing channels instead would turn inverted stereo into silence."""
+    """Return the loudest channel of blocks that are samples by channels.
+
+    Mixing the channels instead would turn inverted stereo into silence.
+    """
     energy = np.zeros(MAX_CHANNELS)
     if any(block.shape[1] > 1 for block in blocks):
         for block in blocks:

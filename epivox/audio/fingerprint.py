@@ -1,4 +1,4 @@
-"""A few bytes that recognise a recording after a change of container, codec, rate or level."""
+"""This module recognises a recording after a change of container, codec, rate or level."""
 
 import numpy as np
 
@@ -12,10 +12,10 @@ _MOST_DIFFERENT_BITS = 40
 
 
 def fingerprint(pcm: Pcm) -> bytes:
-    """How the balance of neighbouring bands moves through the sound, after Haitsma and Kalker.
+    """Encode how the balance of neighbouring bands moves through the sound, in `BYTES` bytes.
 
-    Only the first minute counts, and silence gives zeros. It does not recognise an excerpt, and the
-    voice cannot be rebuilt from it.
+    The method is Haitsma and Kalker's. Only the first minute counts, and silence gives zeros. It
+    does not recognise an excerpt, and the voice cannot be rebuilt from it.
     """
     pcm = pcm[: 60 * RATE_HZ]
     blocks = pcm[: len(pcm) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
@@ -34,7 +34,7 @@ def fingerprint(pcm: Pcm) -> bytes:
 
 
 def find_same(wanted: bytes, known: bytes | memoryview) -> int | None:
-    """The position of the same sound among joined fingerprints. Silence matches nothing."""
+    """Return the position of the same sound among joined fingerprints. Silence matches none."""
     if not known or not any(wanted):
         return None
     rows = np.frombuffer(known, np.uint64).reshape(-1, BYTES // 8)

@@ -1,4 +1,4 @@
-"""Log-mel spectrograms at three resolutions, as the channels of one image."""
+"""This module makes log-mel spectrograms at three resolutions, as the channels of one image."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -10,7 +10,7 @@ from epivox.audio import Floats
 
 @dataclass(frozen=True)
 class MelSettings:
-    """How a segment becomes an image. A model's manifest holds these."""
+    """These settings say how a segment becomes an image. A model's manifest holds them."""
 
     windows_ms: tuple[int, int, int] = (25, 50, 100)
     hops_ms: tuple[int, int, int] = (10, 25, 50)
@@ -23,7 +23,7 @@ class MelSettings:
 
 
 def log_mel(segments: Floats, rate_hz: int, settings: MelSettings) -> Floats:
-    """Turn (segments, samples) into (segments, 3, bands, frames)."""
+    """Turn segments by samples into images: segments by 3 resolutions by bands by frames."""
     fft_size = rate_hz * settings.fft_ms // 1000
     filters = _mel_filters(rate_hz, fft_size, settings)
     images = np.empty((len(segments), 3, settings.bands, settings.frames), np.float32)
@@ -45,7 +45,7 @@ def log_mel(segments: Floats, rate_hz: int, settings: MelSettings) -> Floats:
 
 @cache
 def _mel_filters(rate_hz: int, fft_size: int, settings: MelSettings) -> Floats:
-    """Triangles evenly spaced on the HTK mel scale, as (frequencies, bands)."""
+    """Return triangles that are evenly spaced on the HTK mel scale: frequencies by bands."""
     edges = np.geomspace(700 + settings.low_hz, 700 + settings.high_hz, settings.bands + 2) - 700
     hz = np.fft.rfftfreq(fft_size, 1 / rate_hz)
     triangles = [np.interp(hz, edges[i : i + 3], [0, 1, 0]) for i in range(settings.bands)]
@@ -54,7 +54,10 @@ def _mel_filters(rate_hz: int, fft_size: int, settings: MelSettings) -> Floats:
 
 @cache
 def _stretch(old: int, new: int) -> Floats:
-    """The (old, new) matrix that resizes the time axis linearly, averaging where it shrinks."""
+    """Return the matrix that resizes the time axis: old frames by new frames.
+
+    It interpolates linearly, and averages where the axis shrinks.
+    """
     distance = np.abs(np.arange(old)[:, np.newaxis] - np.linspace(0, old - 1, new))
     weights = np.maximum(0, 1 - distance / max(1, old / new))
     return np.asarray(weights / weights.sum(axis=0), np.float32)

@@ -1,4 +1,4 @@
-"""Measures of a recording that say nothing of the voice in it."""
+"""This module measures how well a recording was made, whatever the voice in it."""
 
 import numpy as np
 
@@ -10,9 +10,10 @@ _FLOOR = 1e-10  # -100 dBFS, the rounding noise of 16 bits
 
 
 def measure_quality(pcm: Pcm) -> Quality:
-    """The loud frames stand for the signal and the quiet ones for the noise.
+    """Measure the level, noise, clipping and bandwidth of a recording.
 
-    So sound without pauses, such as a held vowel, shows a low `snr_db` however clean it is.
+    The loud frames stand for the signal and the quiet ones for the noise. So sound without pauses,
+    such as a held vowel, shows a low `snr_db` however clean it is.
     """
     frames = np.resize(pcm, (max(1, len(pcm) // _FRAME), _FRAME))
     frames = frames[:: 1 + len(frames) // 4000]  # an even sample of a long recording

@@ -1,4 +1,4 @@
-"""From a recording to equal segments of level, pause-free sound."""
+"""This module cuts a recording into equal segments of levelled sound without pauses."""
 
 import math
 from dataclasses import dataclass
@@ -15,10 +15,13 @@ _FRAME_MS = 30  # the longest that the detector takes
 
 @dataclass(frozen=True)
 class SpeechSettings:
-    """How speech is found and cut. A model's manifest holds these."""
+    """These settings say how speech is found and cut. A model's manifest holds them."""
 
     trim: TrimSettings | None = None
-    """Cut to the sound first. The detector lingers after it, which matters if it is short."""
+    """If set, the recording is trimmed to its sound first.
+
+    The detector stays active for a while after a sound, which matters if the sound is short.
+    """
     rate_hz: int = 8000
     silence_dbfs: float = -65.0
     level_dbfs: float = -23.0
@@ -30,11 +33,11 @@ class SpeechSettings:
 
 @dataclass(frozen=True)
 class Activity:
-    """What is left of a recording without its long pauses. It need not be speech."""
+    """Activity is what is left of a recording without its long pauses. It need not be speech."""
 
     samples: Floats
     seconds: float
-    """Active time, without the margins and short pauses that `samples` keeps."""
+    """This is the active time, without the margins and short pauses that `samples` keeps."""
 
 
 def find_activity(pcm: Pcm | Floats, settings: SpeechSettings) -> Activity:
@@ -70,9 +73,10 @@ def find_activity(pcm: Pcm | Floats, settings: SpeechSettings) -> Activity:
 
 
 def cut_segments(samples: Floats, settings: SpeechSettings) -> Floats:
-    """Cover every sample with the fewest segments, which overlap evenly.
+    """Cover every sample with the fewest segments, and return segments by samples.
 
-    Sound shorter than a segment is repeated: padding with zeros would reveal its length.
+    The segments overlap evenly. Sound shorter than a segment is repeated: padding with zeros would
+    reveal its length.
     """
     size = round(settings.segment_s * settings.rate_hz)
     if len(samples) <= size:

@@ -1,4 +1,4 @@
-"""Where a recording's sound starts and ends, however long the wait around it."""
+"""This module finds where a recording's sound starts and ends, however long the wait around it."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,14 +18,14 @@ class TrimSettings:
     """Sound is within `range_db` of the loud frames, and this far above the quiet ones."""
     core_range_db: float = 30.0
     core_over_noise_db: float = 15.0
-    """Each stretch of it must pass these stricter limits for 30 ms: clicks and rumble do not."""
+    """Each stretch of sound must pass these stricter limits for 30 ms. Clicks and rumble fail."""
 
 
 class Sound(NamedTuple):
     start: int
     end: int
     seconds: float
-    """Without the pauses inside it."""
+    """This is the sound's length without the pauses inside it."""
     snr_db: float
 
     def cut(self, margin_ms: int) -> slice:
@@ -34,7 +34,10 @@ class Sound(NamedTuple):
 
 
 def find_sound(pcm: Pcm | Floats, settings: TrimSettings) -> Sound | None:
-    """None if there is only silence and clicks. Floats are on the scale of `Pcm`."""
+    """Find the sound in a recording, or return None if there is only silence and clicks.
+
+    Floats are on the scale of `Pcm`.
+    """
     frames = pcm[: len(pcm) // _FRAME * _FRAME].reshape(-1, _FRAME)
     squares = np.einsum("ij,ij->i", frames, frames, dtype=np.float64) / _FRAME
     variances = squares - frames.mean(axis=1, dtype=np.float64) ** 2

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from epivox.cli.manifest import Cohorts, Manifests, Negative, Positive
+from epivox.cli.manifest import CohortChoices, Manifests, Negative, Positive
 from epivox.cli.options import needs_extra
 from epivox.cli.table_options import ColumnChoices
 
@@ -16,7 +16,7 @@ def evaluate(
     ] = Path("evaluation"),
     negative: Negative = "healthy",
     positive: Positive = None,
-    cohorts: Cohorts = None,
+    cohorts: CohortChoices = None,
     columns: ColumnChoices = None,
     prevalence: Annotated[
         float, typer.Option(min=1e-6, max=0.999, help="For the predictive values; 0.05 is 5 %.")

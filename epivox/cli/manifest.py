@@ -1,4 +1,4 @@
-"""Manifests: the options of every command that reads one, and the commands that write one."""
+"""This module has the commands that write a manifest, and the options of those that read one."""
 
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +13,7 @@ Positive = Annotated[
     list[str] | None,
     typer.Option(help="A label to flag. Repeatable. Default: all others but recovered."),
 ]
-Cohorts = Annotated[
+CohortChoices = Annotated[
     list[str] | None,
     typer.Option(
         "--cohort",
@@ -27,14 +27,16 @@ app = typer.Typer(
     help="Write the manifest of a public data set, or of kept audio.", no_args_is_help=True
 )
 
-Source = Annotated[Path, typer.Argument(exists=True, help="The download, unpacked or not.")]
-Out = Annotated[Path, typer.Option(help="Where manifest.csv and its audio go.", metavar="DIR")]
+Download = Annotated[Path, typer.Argument(exists=True, help="The download, unpacked or not.")]
+ManifestFolder = Annotated[
+    Path, typer.Option(help="Where manifest.csv and its audio go.", metavar="DIR")
+]
 
 
 @app.command()
 def coswara(
     source: Annotated[Path, typer.Argument(exists=True, help="A clone of Coswara-Data.")],
-    out: Out,
+    out: ManifestFolder,
     also: Annotated[
         list[str] | None,
         typer.Option(metavar="LABEL", help="recovered, other_illness or exposed. Repeatable."),
@@ -47,7 +49,7 @@ def coswara(
 
 
 @app.command()
-def covid19_cough(source: Source, out: Out) -> None:
+def covid19_cough(source: Download, out: ManifestFolder) -> None:
     """covid19-cough/dataset: coughs of healthy and COVID-19 positive people."""
     with needs_extra("train"):
         from epivox.model.importers import coughs, writing
@@ -55,7 +57,7 @@ def covid19_cough(source: Source, out: Out) -> None:
 
 
 @app.command()
-def svd(source: Source, out: Out) -> None:
+def svd(source: Download, out: ManifestFolder) -> None:
     """The Saarbruecken Voice Database: a sentence and a vowel, healthy or with a disorder."""
     with needs_extra("train"):
         from epivox.model.importers import svd, writing
@@ -64,8 +66,8 @@ def svd(source: Source, out: Out) -> None:
 
 @app.command()
 def pvqd(
-    source: Source,
-    out: Out,
+    source: Download,
+    out: ManifestFolder,
     timing: Annotated[
         Path | None, typer.Option(exists=True, help="python-pvqd's timing.csv, to cut by task.")
     ] = None,
@@ -78,7 +80,7 @@ def pvqd(
 
 @app.command()
 def kept(
-    out: Out,
+    out: ManifestFolder,
     model: Annotated[
         str, typer.Option(help="The one named in epivox lab import.", metavar="NAME")
     ] = "hoarseness",

@@ -1,4 +1,4 @@
-"""Screeners, the model folder, and training."""
+"""This package holds the screeners, their folders on disk, their training and their evaluation."""
 
 import os
 from collections.abc import Sequence
@@ -12,14 +12,14 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 class Screener(Protocol):
-    """Turns one screening's recordings into a verdict."""
+    """A screener turns one screening's recordings into a verdict."""
 
     @property
     def description(self) -> ModelDescription: ...
 
     def screen(self, recordings: Sequence[tuple[Task, Pcm]]) -> Verdict:
-        """Judge the recordings whose task the model accepts; there must be one.
+        """Judge the recordings whose task the model accepts. There must be one.
 
-        Blocks on one core, and may be called from several threads. Sound that cannot be judged
+        This blocks on one core, and may be called from several threads. Sound that cannot be judged
         gives the outcome `unusable`, not an exception.
         """

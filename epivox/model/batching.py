@@ -1,4 +1,4 @@
-"""Joining the segments of several threads' screenings into one call."""
+"""This module joins the segments of several threads' screenings into one call to a graph."""
 
 import threading
 from collections import deque
@@ -11,7 +11,10 @@ from epivox.audio import Floats
 
 
 class Batched:
-    """Nobody waits for a batch to fill: a call takes whatever came during the one before."""
+    """This runs a graph on all the images that came in during the call before.
+
+    No thread waits for a batch to fill. Images are joined and split along their first axis.
+    """
 
     def __init__(self, run: Callable[[Floats], Floats], most: int) -> None:
         self._run, self.batch = run, most

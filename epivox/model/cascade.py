@@ -1,4 +1,4 @@
-"""Two models in a row: one screens against the healthy, the next against other illness."""
+"""A cascade runs two models in a row: against the healthy first, then against other illness."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -14,13 +14,17 @@ THRESHOLD = 0.5
 class CascadeManifest(JointManifest, frozen=True):
     kind: Literal["cascade"]
     flagged: list[str]
-    """The labels that it is meant to flag. Other illness is negative."""
+    """These are the labels that the cascade is meant to flag. Other illness is negative."""
 
 
 def cascade_score(
     models: Sequence[ModelDescription], scores: Sequence[float | None]
 ) -> float | None:
-    """The lowest score up to the first that does not flag, each with its threshold moved to 0.5."""
+    """Combine the models' scores into one, which reaches 0.5 only if every model flags.
+
+    Each score is rescaled so that its model's threshold becomes 0.5. The result is the lowest of
+    them, up to the first model that does not flag.
+    """
     lowest = 1.0
     for model, score in zip(models, scores, strict=False):
         if score is None:
@@ -38,7 +42,7 @@ class CascadeScreener(JointScreener):
         self.manifest = manifest
 
     def screen(self, recordings: Sequence[tuple[Task, Pcm]]) -> Verdict:
-        """The second model never heard a healthy voice, so it hears only those the first flags."""
+        """Ask the second model only if the first flags, since it never heard a healthy voice."""
         models = [self.members[role].description for role in ("first", "second")]
         verdicts = [first := self.ask("first", recordings)]
         if first.score is not None and first.score >= models[0].threshold:

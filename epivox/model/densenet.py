@@ -1,4 +1,4 @@
-"""The DenseNet screener: find the voice, score each segment, take the majority."""
+"""The DenseNet screener finds the voice, scores each segment, and takes the majority."""
 
 import math
 from collections.abc import Sequence
@@ -21,11 +21,11 @@ class _UnusableError(Exception):
 
 
 class DenseNetScreener:
-    def __init__(self, model: Model, device: str = "cpu") -> None:
+    def __init__(self, model: Model, accelerator: str = "cpu") -> None:
         self.description = model.manifest.description
         self._validated = model.manifest.validated
         self._preprocessor = Preprocessor(model.manifest.preprocessing, model.separator)
-        self._graph = open_graph(model.graph, device)
+        self._graph = open_graph(model.graph, accelerator)
 
     def screen(self, recordings: Sequence[tuple[Task, Pcm]]) -> Verdict:
         heard, reasons, caution = [], [], None
@@ -54,7 +54,7 @@ class DenseNetScreener:
         return self.description.verdict(score).model_copy(update=marks)
 
     def _voice_segments(self, task: Task, pcm: Pcm) -> Floats:
-        """A row of (score, chance of being a voice) for each segment that is one."""
+        """Score the segments that are a voice: segments by (score, chance of being a voice)."""
         settings = self._preprocessor.settings
         batches, seconds, size = [], 0.0, self._graph.batch
         for start, stop in piece_bounds(len(pcm)):

@@ -22,7 +22,7 @@ _CHUNK = 8
 class ScreenedFile(BaseModel, frozen=True):
     readable: bool
     answers: list[tuple[Verdict, str]]
-    """Each model's verdict, and its caveat. A file that cannot be read is `unusable` to all."""
+    """Each model gives a verdict and its caveat. A file that cannot be read is `unusable`."""
 
 
 def screen_files(

@@ -1,4 +1,4 @@
-"""A model on disk: a manifest, an ONNX graph and a card."""
+"""This module reads and writes a DenseNet's folder: a manifest, an ONNX graph and a card."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from epivox.model.preprocess import Preprocessing, QualityRange
 
 SHIPPED = Path(__file__).parent / "shipped"
 SEPARATOR = Path(__file__).parent / "separator.onnx"
-"""The shipped U-Net. A model that uses one keeps its own copy."""
+"""This is the shipped U-Net. A model that uses one keeps its own copy."""
 
 
 class Manifest(BaseModel, frozen=True):
@@ -42,7 +42,7 @@ def model_folder(name_or_folder: str) -> Path:
 
 
 def read_model(name_or_folder: str) -> Model:
-    """Open a shipped model by its name, or any model by its folder."""
+    """Open a shipped DenseNet by its name, or any DenseNet by its folder."""
     folder = model_folder(name_or_folder)
     try:
         manifest = validate(Manifest, json.loads((folder / "manifest.json").read_bytes()))

@@ -1,4 +1,4 @@
-"""One score from a DenseNet's and an SVM's."""
+"""A fusion weighs a DenseNet's score and an SVM's into one."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -29,7 +29,7 @@ class FusionScreener(JointScreener):
         self.manifest = manifest
 
     def screen(self, recordings: Sequence[tuple[Task, Pcm]]) -> Verdict:
-        """Both members must give a score, since the threshold was validated on the two together."""
+        """Weigh the members' scores. Both are needed, since the threshold was validated on both."""
         total, verdicts = self.manifest.intercept, []
         for role, weight in self.manifest.weights.items():
             verdicts.append(verdict := self.ask(role, recordings))

@@ -1,4 +1,4 @@
-"""Running a DenseNet's exported graph on a GPU, through torch.
+"""This module runs a DenseNet's exported graph on a GPU, through torch.
 
 It is the graph that was validated, in 16-bit floats. An 8-bit tensor is held as its distance from
 its zero point, clipped as the bytes would be but not rounded.
@@ -21,15 +21,15 @@ _Step = Callable[..., Tensor]
 
 
 class TorchGraph:
-    """For one thread at a time, and at most the largest of `BATCHES`."""
+    """This runs a graph for one thread at a time, on at most `max(BATCHES)` images a call."""
 
-    def __init__(self, graph: bytes, device: str) -> None:
-        on_gpu = device != "cpu"
+    def __init__(self, graph: bytes, accelerator: str) -> None:
+        on_gpu = accelerator != "cpu"
         if on_gpu and not torch.cuda.is_available():
             raise InputError("torch finds no GPU here: leave out --device")
         model = onnx.load_from_string(graph).graph
         constants = {
-            one.name: torch.tensor(onnx.numpy_helper.to_array(one), device=device)
+            one.name: torch.tensor(onnx.numpy_helper.to_array(one), device=accelerator)
             for one in model.initializer
         }
         self._steps = []
@@ -41,7 +41,7 @@ class TorchGraph:
                 (step, [n for n in node.input if n not in constants], node.output[0])
             )
         shape = [axis.dim_value for axis in model.input[0].type.tensor_type.shape.dim[1:]]
-        self._inputs = [torch.zeros(size, *shape, device=device) for size in BATCHES]
+        self._inputs = [torch.zeros(size, *shape, device=accelerator) for size in BATCHES]
         self._runs = [
             _replaying(self._run, x) if on_gpu else partial(self._run, x) for x in self._inputs
         ]
@@ -76,7 +76,10 @@ def _replaying(run: Callable[[Tensor], Tensor], images: Tensor) -> Callable[[], 
 
 
 def _step(kind: str, given: list[Tensor], options: Mapping[str, Any], dtype: torch.dtype) -> _Step:
-    """`given` are the node's constant inputs. The step takes the others."""
+    """Return the function that computes one node of the graph.
+
+    `given` are the node's constant inputs, and the function takes the others.
+    """
     strides, pads = options.get("strides", 1), options.get("pads", [0, 0])[:2]
 
     def convolution(weights: Tensor, bias: Tensor | None = None) -> _Step:

@@ -1,4 +1,4 @@
-"""What models that are made of other models share."""
+"""This module holds what fusions and cascades share, as models made of other models."""
 
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
@@ -15,7 +15,7 @@ class JointManifest(BaseModel, frozen=True):
     format: Literal[1]
     description: ModelDescription
     members: dict[Annotated[str, StringConstraints(pattern="^[a-z]+$")], str]
-    """Each member's version, by its role, which is also the name of its folder."""
+    """This gives each member's version by its role, which is also the name of its folder."""
 
 
 class JointScreener:
@@ -32,7 +32,7 @@ class JointScreener:
         return self.members[role].screen(recordings)
 
     def conclude(self, score: float | None, verdicts: Sequence[Verdict]) -> Verdict:
-        """The members' reasons, doubts and cautions carry over."""
+        """Make the verdict for a score, with the members' reasons, doubts and cautions."""
         if score is None:
             return self.description.verdict(
                 reason=next(v.reason for v in verdicts if v.score is None)

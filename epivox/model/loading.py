@@ -1,4 +1,4 @@
-"""From a model's name or folder to its screener."""
+"""This module loads a model's screener from its name or folder."""
 
 import json
 from collections.abc import Iterable
@@ -18,15 +18,18 @@ T = TypeVar("T", bound=BaseModel)
 
 
 def model_kind(folder: Path) -> object:
-    """None if the folder holds no readable manifest."""
+    """Return the kind that a folder's manifest states, or None if there is no readable one."""
     try:
         return json.loads((folder / "manifest.json").read_bytes())["kind"]
     except (OSError, ValueError, LookupError, TypeError):
         return None
 
 
-def load_screener(name_or_folder: str, device: str = "cpu") -> Screener:
-    """The kinds that need SciPy are imported on demand: it would slow the start of the rest."""
+def load_screener(name_or_folder: str, accelerator: str = "cpu") -> Screener:
+    """Load a model of any kind. The accelerator, `cpu` or `cuda`, is where DenseNets run.
+
+    The kinds that need SciPy are imported on demand, since it would slow the start of the rest.
+    """
     folder = model_folder(name_or_folder)
     match model_kind(folder):
         case "svm":
@@ -37,23 +40,24 @@ def load_screener(name_or_folder: str, device: str = "cpu") -> Screener:
             from epivox.model.fusion import FusionManifest, FusionScreener
 
             fusion = _manifest(FusionManifest, folder)
-            return FusionScreener(fusion, _members(fusion, folder, device))
+            return FusionScreener(fusion, _members(fusion, folder, accelerator))
         case "cascade":
             cascade = _manifest(CascadeManifest, folder)
-            return CascadeScreener(cascade, _members(cascade, folder, device))
-    return DenseNetScreener(read_model(name_or_folder), device)  # it names a folder's faults
+            return CascadeScreener(cascade, _members(cascade, folder, accelerator))
+    # A folder of no known kind is read as a DenseNet's, since that names what is wrong with it.
+    return DenseNetScreener(read_model(name_or_folder), accelerator)
 
 
-def load_screeners(models: Iterable[str], device: str = "cpu") -> list[Screener]:
+def load_screeners(models: Iterable[str], accelerator: str = "cpu") -> list[Screener]:
     """Load the models that are to run side by side, and refuse one that is given twice."""
-    loaded = [load_screener(model, device) for model in models]
+    loaded = [load_screener(model, accelerator) for model in models]
     if len({(one.description.name, one.description.version) for one in loaded}) < len(loaded):
         raise InputError("the same model is given twice, and would count each screening twice")
     return loaded
 
 
-def _members(manifest: JointManifest, folder: Path, device: str) -> dict[str, Screener]:
-    return {role: load_screener(str(folder / role), device) for role in manifest.members}
+def _members(manifest: JointManifest, folder: Path, accelerator: str) -> dict[str, Screener]:
+    return {role: load_screener(str(folder / role), accelerator) for role in manifest.members}
 
 
 def _manifest(form: type[T], folder: Path) -> T:

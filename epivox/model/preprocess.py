@@ -1,4 +1,4 @@
-"""The one path from a recording to images, for training and serving."""
+"""This module is the one path from a recording to images, for training and for serving."""
 
 import numpy as np
 from pydantic import BaseModel
@@ -17,7 +17,7 @@ class QualityRange(BaseModel, frozen=True):
     min_bandwidth_hz: float = 1500.0
 
     def fault(self, quality: Quality) -> str | None:
-        """What puts a recording outside the range, as a comparative."""
+        """Say what puts a recording outside the range, such as "noisier", or return None."""
         if quality.clipped > self.max_clipped:
             return "more clipped"
         if quality.snr_db < self.min_snr_db:
@@ -28,7 +28,7 @@ class QualityRange(BaseModel, frozen=True):
 
 
 class Preprocessing(BaseModel, frozen=True):
-    """Every stage's settings, in the order in which they apply."""
+    """This holds every stage's settings, in the order in which they apply."""
 
     usable: QualityRange = QualityRange()
     denoise: bool = False
@@ -36,7 +36,7 @@ class Preprocessing(BaseModel, frozen=True):
     speech: SpeechSettings = SpeechSettings()
     mel: MelSettings = MelSettings()
     min_voice_share: float = 1 / 3
-    """Of a recording's segments. In a long noise, a few may pass for a voice by chance."""
+    """At least this share of the segments must be a voice. In a long noise, a few may pass."""
 
 
 class Preprocessor:
@@ -52,6 +52,7 @@ class Preprocessor:
         return find_activity(self.clean(pcm), self.settings.speech)
 
     def images(self, segments: Floats) -> Floats:
+        """Turn segments by samples into images: segments by 3 resolutions by bands by frames."""
         return log_mel(segments, self.settings.speech.rate_hz, self.settings.mel)
 
     def _separate(self, levels: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Running an exported graph."""
+"""This module runs an exported graph, on the CPU or on a GPU."""
 
 import onnxruntime
 
@@ -8,7 +8,7 @@ from epivox.model.batching import Batched
 
 
 class Graph:
-    """One input, one output. Threads may share it."""
+    """This runs a graph with one input and one output on the CPU. Threads may share it."""
 
     batch = 6
     """More segments at once fall out of the CPU's cache."""
@@ -23,14 +23,14 @@ class Graph:
         return output
 
 
-def open_graph(onnx: bytes, device: str) -> Graph | Batched:
-    if device == "cpu":
+def open_graph(onnx: bytes, accelerator: str) -> Graph | Batched:
+    if accelerator == "cpu":
         return Graph(onnx)
     try:
         from epivox.model.gpu import BATCHES, TorchGraph
     except ModuleNotFoundError as error:
         raise InputError(
-            f"--device {device} needs the gpu extra ({error.name} is missing). "
+            f"--device {accelerator} needs the gpu extra ({error.name} is missing). "
             'In a checkout of epivox, run: pip install ".[gpu]"'
         ) from None
-    return Batched(TorchGraph(onnx, device), max(BATCHES))
+    return Batched(TorchGraph(onnx, accelerator), max(BATCHES))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from epivox.errors import InputError
 from epivox.tables.columns import ColumnFinder, Columns, column_name
-from epivox.tables.delimited import SEPARATORS, Line, decode, split_lines
+from epivox.tables.delimited import SEPARATORS, NumberedCells, decode, split_lines
 from epivox.tables.workbook import is_workbook, read_sheets
 
 __all__ = ["Columns", "Table", "parse_table", "read_table", "read_text"]
@@ -23,17 +23,17 @@ class _Header(NamedTuple):
     line: int
     cells: list[str]
     layout: str
-    """The separator, or the name of the sheet."""
+    """This is the separator, or the name of the sheet."""
 
 
 @dataclass(frozen=True)
 class Table:
     """A table holds a file's content, and what its user said about the columns."""
 
-    content: str | dict[str, list[Line]]
-    """The text of a CSV file, or the sheets of a workbook by name."""
+    content: str | dict[str, list[NumberedCells]]
+    """This is the text of a CSV file, or the sheets of a workbook by name."""
     choices: Sequence[str] = ()
-    """Each as `--column` takes it: `code=fips` reads the column `fips` as `code`."""
+    """Each is as `--column` takes it: `code=fips` reads the column `fips` as `code`."""
 
     def rows(self, columns: Columns) -> Iterator[tuple[int, dict[str, str]]]:
         """Yield each row's line number and its filled cells, by column.
@@ -57,7 +57,7 @@ class Table:
                 raise InputError(f"line {line} has no {missing[0]}")
             yield line, row
 
-    def _lines(self, layout: str) -> Iterator[Line]:
+    def _lines(self, layout: str) -> Iterator[NumberedCells]:
         if isinstance(self.content, str):
             return split_lines(self.content, layout)
         return iter(self.content[layout])

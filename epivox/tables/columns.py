@@ -24,7 +24,7 @@ class Columns:
     required: Mapping[str, Sequence[str]]
     optional: Mapping[str, Sequence[str]] = field(default_factory=dict)
     open_ended: bool = False
-    """Whether columns that are not listed have a use, so that `--column` may name them."""
+    """If so, columns that are not listed have a use, and `--column` may name them."""
 
 
 class HeaderFit(NamedTuple):

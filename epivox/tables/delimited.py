@@ -12,8 +12,8 @@ from epivox.errors import InputError
 log = logging.getLogger(__name__)
 
 SEPARATORS = ",;\t|"
-Line = tuple[int, list[str]]
-"""The number of the line that a row starts on, and its cells without the spaces around them."""
+NumberedCells = tuple[int, list[str]]
+"""A row is the number of the line that it starts on, and its cells without spaces around them."""
 
 
 def decode(data: bytes) -> str:
@@ -38,7 +38,7 @@ def decode(data: bytes) -> str:
     return text
 
 
-def split_lines(text: str, separator: str) -> Iterator[Line]:
+def split_lines(text: str, separator: str) -> Iterator[NumberedCells]:
     """Yield the rows. A quote that takes later rows into its cell is refused, with its line."""
     lines = io.StringIO(f"{text}\n", newline=None).readlines()
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)

@@ -9,11 +9,11 @@ from datetime import datetime, time
 from zipfile import ZipFile
 
 from epivox.errors import InputError
-from epivox.tables.delimited import Line
+from epivox.tables.delimited import NumberedCells
 
 MAX_UNPACKED_BYTES = 50 * 2**20
 _CELL_BYTES = 40
-"""What a cell counts for beside its text. A tiny file can describe millions of empty ones."""
+"""A cell counts for this beside its text. A tiny file can describe millions of empty ones."""
 _TOO_LARGE = "the workbook is too large: save the table alone, as CSV"
 
 warnings.filterwarnings("ignore", module="openpyxl")  # about styles and features that it skips
@@ -23,9 +23,9 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith(b"PK\x03\x04")
 
 
-def read_sheets(data: bytes) -> dict[str, list[Line]]:
+def read_sheets(data: bytes) -> dict[str, list[NumberedCells]]:
     """Return the rows of each visible sheet, by the sheet's name."""
-    sheets: dict[str, list[Line]] = {}
+    sheets: dict[str, list[NumberedCells]] = {}
     size = 0
     try:
         with ZipFile(io.BytesIO(data)) as archive:  # it never unpacks more than a part declares

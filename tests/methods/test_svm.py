@@ -31,14 +31,14 @@ from epivox.model.svm.voting import THRESHOLD, vote
 from epivox.model.training.folds import deal_folds
 from epivox.model.training.manifest import Example, plan_classes, read_manifests
 from epivox.model.training.selection import select_by_correlation
-from epivox.model.training.svm import Recipe, Visit, cross_validate, fit, measure_visits
+from epivox.model.training.svm import MeasuredVisit, SvmRecipe, cross_validate, fit, measure_visits
 from epivox.streams.visit.script import plan_steps
 from tests.methods.voices import CLASSES, TASKS, record
 from tests.support.builders import hiss, wav
 from tests.support.deployments import Cluster, SingleMachine, bearer
 from tests.support.programs import epivox, redis_server
 
-TWO = Recipe(["healthy", "ill"], ["ill"], {"vowel": 0.5})
+TWO = SvmRecipe(["healthy", "ill"], ["ill"], {"vowel": 0.5})
 
 
 def test_voting_gives_the_published_verdicts(corpora):
@@ -118,7 +118,7 @@ def test_any_sound_found_lies_inside_the_recording(bursts, offset):
 
 def test_a_real_model_flags_the_same_share_after_a_wait(corpora):
     examples = read_manifests([corpora / "svd/manifest.csv"])
-    recipe = Recipe(*plan_classes(examples, "healthy", []), {"sentence": 0.5})
+    recipe = SvmRecipe(*plan_classes(examples, "healthy", []), {"sentence": 0.5})
     panel, features = fit(measure_visits(examples[::3], recipe), recipe), open_feature_set("epivox")
 
     def flagged(pcm):
@@ -167,7 +167,7 @@ def noise_visits(count, repeats=1):
         voice = rng.normal(size=(1, 2000))
         for _ in range(repeats):
             rows = (voice + rng.normal(0, 0.1, voice.shape)).astype(np.float32)
-            made.append(Visit([one], [b""], person, Measured({"vowel": rows}, {})))
+            made.append(MeasuredVisit([one], [b""], person, Measured({"vowel": rows}, {})))
     return made
 
 
@@ -185,7 +185,7 @@ def test_noise_is_at_chance_unless_features_are_chosen_first():
 
 def test_real_voices_are_told_apart_until_their_labels_are_shuffled(corpora):
     examples = [e for e in read_manifests([corpora / "pvqd/manifest.csv"]) if e.task == "vowel"]
-    recipe = Recipe(["healthy", "hoarse"], ["hoarse"], {"vowel": 0.5})
+    recipe = SvmRecipe(["healthy", "hoarse"], ["hoarse"], {"vowel": 0.5})
     visits = measure_visits(examples, recipe)
     assert cross_validated_auc(visits, recipe) > 0.83
     others = random.Random(0).sample(visits, len(visits))

@@ -1,4 +1,4 @@
-"""epivox's acoustic feature set: contours every 10 ms, and statistics of each."""
+"""This package computes the acoustic feature set: contours every 10 ms, and statistics of each."""
 
 from functools import cache
 from itertools import combinations
@@ -11,13 +11,16 @@ from epivox.audio.features.summary import STATISTICS, correlations, summarise
 from epivox.audio.features.voice import measure_voice
 
 VERSION = 2
-"""Rises with any change to the values or to trimming, which ends the use of earlier models."""
+"""The version rises with any change to the values or to trimming.
+
+Models that were trained on an earlier version are then refused.
+"""
 MIN_SAMPLES = 1600
 _PAIRED = ("energy", *(f"mfcc{number}" for number in range(1, 15)))
 
 
 def extract(samples: Floats) -> Floats:
-    """One value for each of `feature_names`, from at least `MIN_SAMPLES` levelled samples.
+    """Return a value for each of `feature_names`, from at least `MIN_SAMPLES` levelled samples.
 
     A sound with no voiced frame has NaN for what only a voice has.
     """
@@ -36,6 +39,6 @@ def feature_names() -> list[str]:
 
 
 def _contours(samples: Floats) -> list[dict[str, Floats]]:
-    """The contours of a group have one length."""
+    """Return the contours by name, in groups whose members have the same length."""
     voice = measure_voice(samples)
     return [spectral_contours(samples) | voice.all_frames, voice.voiced_frames, voice.cycles]

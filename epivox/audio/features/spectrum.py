@@ -1,4 +1,4 @@
-"""Energy, spectral shape, MFCC and RASTA contours."""
+"""This module computes the contours of energy, spectral shape, MFCC and RASTA."""
 
 import numpy as np
 import scipy.fft
@@ -25,15 +25,17 @@ _RASTA = np.convolve([0.2, 0.1, 0, -0.1, -0.2], 0.94 ** np.arange(120)).astype(n
 
 
 def frames(samples: Floats, size: int) -> Floats:
-    """A view of one frame per `HOP`. Frames of every size have the same centres."""
+    """Return a view of frames by samples, a frame per `HOP`. All sizes have the same centres."""
     return sliding_window_view(np.pad(samples, size // 2), size)[2 * HOP : -2 * HOP : HOP]
 
 
 def power_spectra(windowed: Floats, size: int) -> Floats:
+    """Turn frames by samples into power: frames by frequencies."""
     return np.asarray(np.square(np.abs(scipy.fft.rfft(windowed, size))))
 
 
 def spectral_contours(samples: Floats) -> dict[str, Floats]:
+    """Return each contour by its name, with one value per frame."""
     short = frames(samples, len(_WINDOW))
     power = power_spectra(short * _WINDOW, _FFT) + _FLOOR / 10
     total = power.sum(axis=1)
@@ -80,7 +82,10 @@ def spectral_contours(samples: Floats) -> dict[str, Floats]:
 
 
 def rasta(log_bands: Floats) -> Floats:
-    """Keep each band's changes at the pace of speech. A fixed microphone response drops out."""
+    """Keep each band's changes at the pace of speech. Both arrays are bands by frames.
+
+    A fixed microphone response drops out.
+    """
     length = log_bands.shape[1]
     size = scipy.fft.next_fast_len(length + len(_RASTA), real=True)
     spectra = scipy.fft.rfft(log_bands - log_bands[:, :1], size) * scipy.fft.rfft(_RASTA, size)

@@ -1,4 +1,4 @@
-"""Statistics of contours, none of which grows with a recording's length."""
+"""This module computes statistics of contours. None of them grows with a recording's length."""
 
 import numpy as np
 
@@ -14,7 +14,10 @@ STATISTICS = (
 
 
 def summarise(contours: Floats) -> Floats:
-    """From (contours, frames), each contour's `STATISTICS` in turn. NaN without three frames."""
+    """Turn contours by frames into one flat array, with each contour's `STATISTICS` in turn.
+
+    With fewer than three frames, every value is NaN.
+    """
     count, length = contours.shape
     if length < 3:
         return np.full(count * len(STATISTICS), np.nan, np.float32)
@@ -30,13 +33,14 @@ def summarise(contours: Floats) -> Floats:
 
 
 def correlations(contours: Floats) -> Floats:
-    """Of each pair of contours, in the order of `itertools.combinations`."""
+    """Correlate each pair of rows of contours by frames, in the order of `combinations`."""
     centred = contours - contours.mean(axis=1, keepdims=True)
     centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-6
     return np.asarray((centred @ centred.T)[np.triu_indices(len(contours), 1)], np.float32)
 
 
 def _spread(rows: Floats) -> list[Floats]:
+    """Turn contours by frames into the statistics of `_SPREAD`, each with a value per contour."""
     length = rows.shape[1]
     mean = rows.mean(axis=1)
     centred = rows - mean[:, np.newaxis]

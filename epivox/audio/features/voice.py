@@ -1,4 +1,4 @@
-"""Pitch, harmonics-to-noise ratio, cepstral peak prominence, jitter and shimmer."""
+"""This module measures pitch, harmonics-to-noise ratio, cepstral peak, jitter and shimmer."""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -25,13 +25,15 @@ _SEARCH = 10  # samples either side of the expected period
 Indices = NDArray[np.intp]
 
 
-class Voice(NamedTuple):
+class VoiceContours(NamedTuple):
+    """These contours have a value per frame, per voiced frame, or per sampled cycle."""
+
     all_frames: dict[str, Floats]
     voiced_frames: dict[str, Floats]
     cycles: dict[str, Floats]
 
 
-def measure_voice(samples: Floats) -> Voice:
+def measure_voice(samples: Floats) -> VoiceContours:
     long = frames(samples, len(_WINDOW))
     power = power_spectra((long - long.mean(axis=1, keepdims=True)) * _WINDOW, _FFT) + 1e-9
     period, strength = _periods(power)
@@ -39,7 +41,7 @@ def measure_voice(samples: Floats) -> Voice:
     voiced = np.flatnonzero((strength > _VOICED) & (level > _SILENT * level.max()))
     prominence = _cepstral_peak_prominence(power)
     period, spectra = period[voiced], power[voiced]
-    return Voice(
+    return VoiceContours(
         {"voicing": strength, "cpp": prominence},
         {
             "pitch": 12 * np.log2(RATE_HZ / period / 27.5),  # semitones above A0
@@ -52,9 +54,10 @@ def measure_voice(samples: Floats) -> Voice:
 
 
 def _periods(power: Floats) -> tuple[Floats, Floats]:
-    """Boersma's (1993) autocorrelation, divided by the window's: each frame's period and peak.
+    """Return each frame's period and the height of its peak, from frames by frequencies.
 
-    In place of his path search, a second choice leans to the median of the frames around.
+    The method is Boersma's (1993) autocorrelation, divided by the window's. In place of his path
+    search, a second choice leans to the median of the frames around.
     """
     correlation = scipy.fft.irfft(power)[:, : len(_LAGS)]
     correlation /= correlation[:, :1] * _WINDOW_CORRELATION
@@ -73,7 +76,10 @@ def _periods(power: Floats) -> tuple[Floats, Floats]:
 
 
 def _harmonics_to_noise(power: Floats, period: Floats) -> dict[str, Floats]:
-    """In dB, overall and by band, from the autocorrelation at exactly one period."""
+    """Return the ratio in dB, overall and by band, from the autocorrelation at one period.
+
+    `power` is frames by frequencies, and `period` has each frame's, in samples.
+    """
     periodic = power * np.cos(period[:, np.newaxis] * _RADIANS)
     edges = np.array(_BANDS_HZ[:-1]) * _FFT // RATE_HZ
     repeated, total = (np.add.reduceat(part, edges, axis=1).T for part in (periodic, power))
@@ -85,14 +91,14 @@ def _harmonics_to_noise(power: Floats, period: Floats) -> dict[str, Floats]:
 
 
 def _first_harmonics(power: Floats, period: Floats) -> dict[str, Floats]:
-    """In dB: the first harmonic over the second, and both over the gaps beside them."""
+    """Return, in dB, the first harmonic over the second, and the gaps beside them over both."""
     bins = np.rint(np.outer(_FFT / period, [1, 2, 1.5, 2.5])).astype(int)
     first, second, *gaps = 10 * np.log10(np.take_along_axis(power, bins, axis=1)).T
     return {"h1_h2": first - second, "subharmonics": (gaps[0] + gaps[1] - first - second) / 2}
 
 
 def _cepstral_peak_prominence(power: Floats) -> Floats:
-    """Hillenbrand and Houde's smoothed measure, in dB, on the spectrum below 4 kHz."""
+    """Return Hillenbrand and Houde's smoothed measure for each frame, in dB, below 4 kHz."""
     cepstra = np.square(scipy.fft.irfft(np.log(power[:, : _FFT // 4 + 1]))[:, 7:201])
     cepstra = np.pad(cepstra[:, :-2] + cepstra[:, 1:-1] + cepstra[:, 2:], ((1, 1), (0, 0)), "edge")
     levels = 10 * np.log10(cepstra[:-2] + cepstra[1:-1] + cepstra[2:] + 1e-12)  # 1 to 25 ms
@@ -103,7 +109,7 @@ def _cepstral_peak_prominence(power: Floats) -> Floats:
 
 
 def _perturbation(samples: Floats, centres: Indices, period: Floats) -> dict[str, Floats]:
-    """Local jitter and shimmer: how a cycle's length and strength differ from the last one's.
+    """Measure jitter and shimmer: how a cycle's length and strength differ from the last one's.
 
     The cycle at each centre is matched, by its waveform, to the one before and the one after.
     """
@@ -151,14 +157,17 @@ def _perturbation(samples: Floats, centres: Indices, period: Floats) -> dict[str
 
 
 def _strength(rows: Floats, pulse: Floats, period: Floats) -> Floats:
-    """The RMS under a Hann window that reaches a fifth of a period either side of the pulse."""
+    """Return the RMS around the pulse in each row of cycles by samples.
+
+    It is taken under a Hann window that reaches a fifth of a period either side of the pulse.
+    """
     positions = np.arange(rows.shape[1], dtype=np.float32) - pulse.astype(np.float32)[:, np.newaxis]
     window = 1 + np.cos(np.pi * (5 * positions / period[:, np.newaxis]).clip(-1, 1))
     return np.asarray(np.sqrt(np.square(rows * window).sum(axis=1) / period + 1e-12))
 
 
 def _vertex(before: Floats, at: Floats, after: Floats) -> tuple[Floats, Floats]:
-    """The offset and height of the top of a parabola through three neighbours."""
+    """Return the offset and height of the top of a parabola through three neighbours."""
     rise = (after - before) / 2
     shift = (rise / np.maximum(2 * at - before - after, 1e-9)).clip(-0.5, 0.5)
     return shift, at + rise * shift / 2

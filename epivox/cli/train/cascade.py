@@ -2,10 +2,10 @@ from typing import Annotated
 
 import typer
 
-from epivox.cli.manifest import Cohorts, Manifests
+from epivox.cli.manifest import CohortChoices, Manifests
 from epivox.cli.options import needs_extra
 from epivox.cli.table_options import ColumnChoices
-from epivox.cli.train.svm import Caveat, Detects, Name, Notes, Out
+from epivox.cli.train.svm import Caveat, Detects, ModelFolder, ModelName, Notes
 
 
 def cascade(
@@ -13,11 +13,11 @@ def cascade(
     first: Annotated[str, typer.Option(help="Against healthy people.", metavar="NAME_OR_DIR")],
     second: Annotated[str, typer.Option(help="Against other illness.", metavar="NAME_OR_DIR")],
     positive: Annotated[list[str], typer.Option(help="The label that both look for. Repeatable.")],
-    out: Out,
-    name: Name = None,
+    out: ModelFolder,
+    name: ModelName = None,
     detects: Detects = None,
     caveat: Caveat = "Not a diagnosis.",
-    cohorts: Cohorts = None,
+    cohorts: CohortChoices = None,
     columns: ColumnChoices = None,
     notes: Notes = None,
 ) -> None:

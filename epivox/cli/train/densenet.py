@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from epivox.cli.manifest import Cohorts, Manifests, Negative, Positive
+from epivox.cli.manifest import CohortChoices, Manifests, Negative, Positive
 from epivox.cli.options import needs_extra
 from epivox.cli.table_options import ColumnChoices
 from epivox.cli.train.options import Backgrounds
-from epivox.cli.train.svm import Caveat, Detects, Name, Notes, Out
+from epivox.cli.train.svm import Caveat, Detects, ModelFolder, ModelName, Notes
 
 _SEARCH = "Repeat it to search."
 Values = Annotated[list[float] | None, typer.Option(help=_SEARCH)]
@@ -16,16 +16,16 @@ Values = Annotated[list[float] | None, typer.Option(help=_SEARCH)]
 
 def densenet(
     manifests: Manifests,
-    out: Out,
+    out: ModelFolder,
     recipe: Literal["default", "paper"] = "default",
-    cohorts: Cohorts = None,
+    cohorts: CohortChoices = None,
     columns: ColumnChoices = None,
     negative: Negative = "healthy",
     positive: Positive = None,
     task: Annotated[
         list[str] | None, typer.Option(help="Repeatable. Default: speech and sentence, if listed.")
     ] = None,
-    name: Name = None,
+    name: ModelName = None,
     detects: Detects = None,
     caveat: Caveat = "Not a diagnosis.",
     notes: Notes = None,
@@ -58,7 +58,7 @@ def densenet(
         from epivox.model.training.corpus import read_backgrounds
         from epivox.model.training.densenet import Trainer
         from epivox.model.training.manifest import plan_classes, read_manifests, select_cohorts
-        from epivox.model.training.network import choose_device
+        from epivox.model.training.network import choose_accelerator
         from epivox.model.training.publishing import Naming, claim_folder
         from epivox.model.training.search import SearchGrid, choose_tasks
         from epivox.model.training.study import Study
@@ -80,6 +80,6 @@ def densenet(
     naming = Naming(name or out.resolve().name, detects or " or ".join(flagged), caveat, text)
     claim_folder(out, "densenet")
     separator = SEPARATOR.read_bytes() if base.preprocessing.separate else None
-    device, sounds = choose_device(device), read_backgrounds(backgrounds or [])
+    accelerator, sounds = choose_accelerator(device), read_backgrounds(backgrounds or [])
     study = Study(examples, flagged, tasks, base, Preprocessor(base.preprocessing, separator))
-    print(Trainer(study, naming, sounds, separator, device, out).train(candidates, keep_folds))
+    print(Trainer(study, naming, sounds, separator, accelerator, out).train(candidates, keep_folds))

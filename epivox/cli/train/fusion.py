@@ -2,23 +2,23 @@ from typing import Annotated
 
 import typer
 
-from epivox.cli.manifest import Cohorts, Manifests, Negative, Positive
+from epivox.cli.manifest import CohortChoices, Manifests, Negative, Positive
 from epivox.cli.options import needs_extra
 from epivox.cli.table_options import ColumnChoices
-from epivox.cli.train.svm import Caveat, Detects, Name, Notes, Out
+from epivox.cli.train.svm import Caveat, Detects, ModelFolder, ModelName, Notes
 
 
 def fusion(
     manifests: Manifests,
     densenet: Annotated[str, typer.Option(help="A DenseNet model.", metavar="NAME_OR_DIR")],
     svm: Annotated[str, typer.Option(help="An SVM model.", metavar="DIR")],
-    out: Out,
-    name: Name = None,
+    out: ModelFolder,
+    name: ModelName = None,
     detects: Detects = None,
     caveat: Caveat = "Not a diagnosis.",
     negative: Negative = "healthy",
     positive: Positive = None,
-    cohorts: Cohorts = None,
+    cohorts: CohortChoices = None,
     columns: ColumnChoices = None,
     specificity: Annotated[float, typer.Option(min=0.5, max=0.999, help="Sets the cut.")] = 0.85,
     notes: Notes = None,

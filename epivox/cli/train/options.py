@@ -1,4 +1,4 @@
-"""Options that the training commands share."""
+"""This module has the options that the training commands share."""
 
 from typing import Annotated
 

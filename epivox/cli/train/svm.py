@@ -3,12 +3,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from epivox.cli.manifest import Cohorts, Manifests, Negative, Positive
+from epivox.cli.manifest import CohortChoices, Manifests, Negative, Positive
 from epivox.cli.options import needs_extra
 from epivox.cli.table_options import ColumnChoices
 
-Out = Annotated[Path, typer.Option(help="The model's folder.", metavar="DIR")]
-Name = Annotated[str | None, typer.Option(help="Default: the folder's name.")]
+ModelFolder = Annotated[Path, typer.Option(help="The model's folder.", metavar="DIR")]
+ModelName = Annotated[str | None, typer.Option(help="Default: the folder's name.")]
 Detects = Annotated[str | None, typer.Option(help="Default: the flagged labels.")]
 Caveat = Annotated[str, typer.Option(help="Shown beside its results.")]
 Notes = Annotated[Path | None, typer.Option(exists=True, help="Text for the card.")]
@@ -16,13 +16,13 @@ Notes = Annotated[Path | None, typer.Option(exists=True, help="Text for the card
 
 def svm(
     manifests: Manifests,
-    out: Out,
-    name: Name = None,
+    out: ModelFolder,
+    name: ModelName = None,
     detects: Detects = None,
     caveat: Caveat = "Not a diagnosis.",
     negative: Negative = "healthy",
     positive: Positive = None,
-    cohorts: Cohorts = None,
+    cohorts: CohortChoices = None,
     columns: ColumnChoices = None,
     tasks: Annotated[
         list[str] | None,
@@ -44,7 +44,7 @@ def svm(
     with needs_extra("train"):
         from epivox.model.training.manifest import plan_classes, read_manifests, select_cohorts
         from epivox.model.training.publishing import Naming, claim_folder
-        from epivox.model.training.svm import Recipe, measure_visits, plan_tasks
+        from epivox.model.training.svm import SvmRecipe, measure_visits, plan_tasks
         from epivox.model.training.svm_folder import train_svm
         from epivox.tables import read_text
 
@@ -52,7 +52,7 @@ def svm(
     min_seconds = plan_tasks(examples, tasks or [])
     examples = [one for one in examples if one.task in min_seconds]
     classes, flagged = plan_classes(examples, negative, positive or [])
-    recipe = Recipe(classes, flagged, min_seconds, features, folds=folds, seed=seed)
+    recipe = SvmRecipe(classes, flagged, min_seconds, features, folds=folds, seed=seed)
     text = read_text(notes) if notes else ""
     naming = Naming(name or out.resolve().name, detects or " or ".join(flagged), caveat, text)
     claim_folder(out, "svm")

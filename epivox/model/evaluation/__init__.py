@@ -1,1 +1,1 @@
-"""Judging a model on labelled recordings of people outside its training."""
+"""This package judges a model on labelled recordings of people outside its training."""

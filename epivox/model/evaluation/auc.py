@@ -1,11 +1,11 @@
-"""The area under the ROC curve: plain, and among people who are alike."""
+"""This module computes the area under the ROC curve, over everyone or among similar people."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 
 def auc(positive: ArrayLike, scores: ArrayLike) -> float | None:
-    """The chance that a positive outscores a negative, a tie counting half."""
+    """Return the chance that a positive outscores a negative, with a tie counting half."""
     return matched_auc(positive, scores, np.zeros(np.shape(scores)))
 
 
@@ -16,9 +16,9 @@ def matched_auc(
     within: float = 5.0,
     strata: ArrayLike | None = None,
 ) -> float | None:
-    """The AUC over pairs of one stratum whose covariates differ by at most `within`.
+    """Return the AUC over pairs of one stratum whose covariates differ by at most `within`.
 
-    A score or covariate of None or NaN pairs with nothing. None if there is no pair.
+    A score or covariate of None or NaN pairs with nothing. If there is no pair, return None.
     """
     right, pairs = placements(positive, scores, covariate, within, strata)
     return float(right.sum() / pairs.sum()) if pairs.any() else None
@@ -31,7 +31,7 @@ def placements(
     within: float = 5.0,
     strata: ArrayLike | None = None,
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """For each row, how many of its pairs are in the right order, and how many it is in."""
+    """Count, for each row, its pairs that are in the right order, and all the pairs it is in."""
     side = np.asarray(positive, bool)
     score, value = np.asarray(scores, float), np.asarray(covariate, float)
     stratum = np.zeros(len(score)) if strata is None else np.unique_inverse(strata).inverse_indices

@@ -1,22 +1,19 @@
-"""Simulated ways for a voice to reach a model. Training's augmentation shares no code with them."""
+"""This module simulates ways for a voice to reach a model. It shares no code with augmentation."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import scipy.signal
 import soxr
-from numpy.typing import NDArray
 
-from epivox.audio import RATE_HZ, Pcm
-
-Signal = NDArray[np.float64]
+from epivox.audio import RATE_HZ, Pcm, Waveform
 
 _LINE_HZ = 8000
 _SOUND_M_PER_S = 343.0
 
 
 def through_telephone(pcm: Pcm) -> Pcm:
-    """A landline: 300 to 3,400 Hz, a level of -26 dBFS, and G.711 mu-law at 8 kHz."""
+    """Simulate a landline: 300 to 3,400 Hz, a level of -26 dBFS, and G.711 mu-law at 8 kHz."""
     band = scipy.signal.butter(4, (300, 3400), "bandpass", fs=_LINE_HZ, output="sos")
     narrow = soxr.resample(np.pad(pcm, (0, 2)).astype(np.float64), RATE_HZ, _LINE_HZ)
     line = scipy.signal.sosfilt(band, narrow)
@@ -25,8 +22,8 @@ def through_telephone(pcm: Pcm) -> Pcm:
     return np.asarray(np.rint(heard).clip(-32768, 32767), np.int16)
 
 
-def mu_law(samples: Signal) -> Signal:
-    """16-bit samples after G.711's encoder and decoder: eight segments of sixteen steps."""
+def mu_law(samples: Waveform) -> Waveform:
+    """Pass 16-bit samples through G.711's encoder and decoder: eight segments of sixteen steps."""
     biased = np.minimum(np.abs(samples), 32635) + 132
     step = 2 ** (np.floor(np.log2(biased)) - 4)
     return np.asarray(np.sign(samples) * ((np.floor(biased / step) + 0.5) * step - 132))
@@ -38,7 +35,7 @@ def with_noise(pcm: Pcm, snr_db: float, seed: int, noises: Sequence[Pcm] = ()) -
 
 
 def with_waiting(pcm: Pcm, seed: int) -> Pcm:
-    """A second before and after, as a live line leaves, of noise like the quietest 50 ms."""
+    """Add a second before and after, as a live line does, of noise like the quietest 50 ms."""
     size = min(len(pcm), RATE_HZ // 20)
     frames = pcm[: len(pcm) // size * size].reshape(-1, size)
     quiet = frames[frames.var(axis=1).argmin()]
@@ -58,10 +55,11 @@ def through_room(
     return _add_noise(heard[: len(pcm)], snr_db, rng, noises)
 
 
-def room_response(rt60_s: float, rng: np.random.Generator) -> Signal:
-    """Allen and Berkley's image method in a box, from the direct sound onwards.
+def room_response(rt60_s: float, rng: np.random.Generator) -> Waveform:
+    """Return a box-shaped room's impulse response, by Allen and Berkley's image method.
 
-    Reflections take random signs, and the decay is imposed, so that it is the one asked for.
+    It starts at the direct sound. Reflections take random signs, and the decay is imposed, so that
+    it is the one asked for.
     """
     room = rng.uniform((4, 3, 2.5), (8, 6, 3.5))
     mouth = rng.uniform(1, room - 1)
@@ -82,7 +80,7 @@ def room_response(rt60_s: float, rng: np.random.Generator) -> Signal:
 
 
 def _add_noise(
-    signal: Signal, snr_db: float, rng: np.random.Generator, noises: Sequence[Pcm]
+    signal: Waveform, snr_db: float, rng: np.random.Generator, noises: Sequence[Pcm]
 ) -> Pcm:
     if noises:
         source = noises[int(rng.integers(len(noises)))].astype(np.float64)
@@ -95,5 +93,5 @@ def _add_noise(
     return np.asarray(np.rint(mixed * (32767 / max(np.abs(mixed).max(), 32767))), np.int16)
 
 
-def _rms(signal: Signal) -> float:
+def _rms(signal: Waveform) -> float:
     return max(float(signal.std()), 1e-9)

@@ -1,4 +1,4 @@
-"""The report's pictures, each as the address of an embedded SVG image."""
+"""This module draws the report's pictures, each as the address of an embedded SVG image."""
 
 import base64
 import io

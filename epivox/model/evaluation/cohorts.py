@@ -1,4 +1,4 @@
-"""Who is in each class, and whether the classes differ in more than their label."""
+"""This module describes who is in each class, and tests whether they differ in age or sex."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -35,7 +35,7 @@ class Cohorts(BaseModel, frozen=True):
 
 
 def describe_cohorts(examples: Sequence[Example]) -> Cohorts:
-    """A person counts once in each class."""
+    """Describe and compare the classes. A person counts once in each class."""
     people = {(one.label, one.person): one for one in examples}.values()
     classes, ages = [], {}
     for label in sorted({one.label for one in people}):
@@ -62,7 +62,7 @@ def describe_cohorts(examples: Sequence[Example]) -> Cohorts:
 
 
 def dunn(groups: Mapping[str, Sequence[float]]) -> dict[tuple[str, str], float]:
-    """Two-sided p-values of Dunn's (1964) test on joint ranks, after Bonferroni's correction."""
+    """Return the two-sided p-values of Dunn's (1964) test, after Bonferroni's correction."""
     ranks = stats.rankdata(np.concatenate(list(groups.values())))
     parts = np.split(ranks, np.cumsum([len(group) for group in groups.values()])[:-1])
     ranked, pairs = dict(zip(groups, parts, strict=True)), list(combinations(groups, 2))

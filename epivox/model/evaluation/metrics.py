@@ -1,4 +1,4 @@
-"""A classifier's figures, with 95 % intervals that count people rather than recordings."""
+"""This module computes a classifier's figures, with 95 % intervals that count people."""
 
 import math
 from collections import Counter
@@ -22,7 +22,7 @@ class Case(NamedTuple):
     positive: bool
     score: float | None
     flagged: bool | None
-    """None if the model gave no judgement. An uncertain case still has a score."""
+    """This is None if the model gave no judgement. An uncertain case still has a score."""
 
 
 class Estimate(BaseModel, frozen=True):
@@ -35,7 +35,10 @@ class Estimate(BaseModel, frozen=True):
 
 
 class Metrics(BaseModel, frozen=True):
-    """A figure that the cases cannot give, such as an AUC from one class, is None."""
+    """These are a classifier's figures on some cases.
+
+    A figure that the cases cannot give, such as an AUC from one class, is None.
+    """
 
     people: int
     positives: int
@@ -74,7 +77,10 @@ def measure(cases: Sequence[Case]) -> Metrics:
 
 
 def share(trials: Sequence[tuple[str, bool]]) -> Estimate | None:
-    """Wilson's interval, as if a person's recordings all went the same way."""
+    """Estimate the share of hits among (person, hit) pairs.
+
+    The interval is Wilson's, as wide as if a person's recordings all went the same way.
+    """
     if not trials:
         return None
     sizes = Counter(person for person, _ in trials).values()
@@ -88,7 +94,10 @@ def estimate_auc(
     within: float = 0,
     strata: ArrayLike | None = None,
 ) -> Estimate | None:
-    """DeLong's variance summed by person, after Obuchowski (1997), on the logit scale."""
+    """Estimate the AUC, over the pairs that `matched_auc` would take.
+
+    The interval is on the logit scale, from DeLong's variance summed by person (Obuchowski, 1997).
+    """
     people, positive = [case.person for case in cases], [case.positive for case in cases]
     values = np.zeros(len(cases)) if covariate is None else covariate
     scores = np.array([case.score for case in cases], float)
@@ -108,7 +117,7 @@ def estimate_auc(
 def auc_gain(
     positive: ArrayLike, scores: ArrayLike, rival: ArrayLike, people: Sequence[str]
 ) -> Estimate:
-    """One AUC less another on the same cases, which must have both classes."""
+    """Estimate one AUC less another on the same cases, which must have both classes."""
     (first, own), (second, other) = (
         _influence(*placements(positive, one, np.zeros(len(people)))) for one in (scores, rival)
     )
@@ -117,7 +126,10 @@ def auc_gain(
 
 
 def roc_curve(cases: Sequence[Case]) -> list[CutOff]:
-    """From flagging everyone to flagging the fewest, at up to 200 scores. Empty with one class."""
+    """Return up to 200 cut-offs, from flagging everyone to flagging the fewest.
+
+    With only one class, the curve is empty.
+    """
     negatives, positives = (
         np.sort([c.score for c in cases if c.positive == side and c.score is not None])
         for side in (False, True)
@@ -136,12 +148,12 @@ def roc_curve(cases: Sequence[Case]) -> list[CutOff]:
 
 
 def best_cut_off(curve: Sequence[CutOff]) -> CutOff | None:
-    """Youden's: the highest sum of sensitivity and specificity."""
+    """Return Youden's cut-off, which has the highest sum of sensitivity and specificity."""
     return max(curve, key=lambda cut: cut.sensitivity + cut.specificity, default=None)
 
 
 def calibration(cases: Sequence[Case]) -> list[CalibrationBin]:
-    """The share of positives in each fifth of the score's range."""
+    """Return the share of positives in each fifth of the score's range."""
     scored = [(case, case.score) for case in cases if case.score is not None]
     bins = []
     for fifth in range(5):
@@ -157,7 +169,10 @@ def calibration(cases: Sequence[Case]) -> list[CalibrationBin]:
 def predictive_values(
     metrics: Metrics, prevalence: float
 ) -> tuple[Estimate | None, Estimate | None]:
-    """Positive and negative, by Bayes' rule. A bound takes both rates at theirs."""
+    """Return the positive and the negative predictive value, by Bayes' rule.
+
+    Each bound comes from the sensitivity and the specificity both at that bound.
+    """
 
     def bayes(hit: Estimate | None, other: Estimate | None, prior: float) -> Estimate | None:
         if not hit or not other or (hit.value, other.value) == (0, 1):
@@ -183,7 +198,7 @@ def _wilson(value: float, size: float) -> Estimate:
 def _influence(
     right: NDArray[np.float64], pairs: NDArray[np.float64]
 ) -> tuple[float, NDArray[np.float64]]:
-    """The AUC, and how far each row pulls it. Every pair is counted from both of its ends."""
+    """Return the AUC, and how far each row pulls it. Every pair is counted from both ends."""
     area = float(right.sum() / pairs.sum())
     return area, 2 * (right - area * pairs) / pairs.sum()
 

@@ -1,4 +1,4 @@
-"""An SVM model's classifiers one by one, and the features that they lean on."""
+"""This module judges an SVM model's classifiers one by one, and shows the features they use."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,21 +25,21 @@ class PairResult(BaseModel, frozen=True):
 
 
 class Profile(BaseModel, frozen=True):
-    """Each class's mean on the top features of one classifier, against the negative class's."""
+    """A profile compares each class with the negative one, on one classifier's top features."""
 
     pair: tuple[str, str]
     task: Task
     features: list[str]
     differences: dict[str, list[float]]
-    """In standard deviations of the training data."""
+    """These differences of the means are in standard deviations of the training data."""
     ratios: dict[str, list[float | None]]
-    """As published. None where a mean is not above zero, since a ratio then says nothing."""
+    """These ratios of the means are as published. One is None unless both means are positive."""
 
 
 def judge_pairs(
     labels: Sequence[str], people: Sequence[str], margins: Sequence[Margins | None]
 ) -> list[PairResult]:
-    """Each classifier on the visits of its two classes."""
+    """Measure each classifier on the visits of its two classes."""
     cases: defaultdict[tuple[str, str, Task], list[Case]] = defaultdict(list)
     for label, person, votes in zip(labels, people, margins, strict=True):
         for (first, second), tasks in (votes or {}).items():
@@ -62,7 +62,7 @@ def judge_pairs(
 def profile_features(
     screener: SvmScreener, labels: Sequence[str], measured: Sequence[Measured]
 ) -> list[Profile]:
-    """Nothing for a task that has no usable recording of the negative class and of another."""
+    """Profile each classifier whose task has features of the negative class and of another."""
     negative, profiles = screener.description.classes[0], []
     for task, scaler in screener.panel.scalers.items():
         rows = defaultdict(list)

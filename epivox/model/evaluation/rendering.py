@@ -1,4 +1,4 @@
-"""A report as a page that needs no other file, and as a few lines of text."""
+"""This module renders a report as a page that needs no other file, and as a few lines of text."""
 
 from collections import defaultdict
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The evaluation's figures. `Report` is the JSON that `epivox evaluate` writes."""
+"""This module gathers the evaluation's figures. `Report` is the JSON of `epivox evaluate`."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -14,13 +14,13 @@ from epivox.model.cascade import CascadeScreener
 from epivox.model.evaluation import metrics
 from epivox.model.evaluation.cohorts import Cohorts, describe_cohorts
 from epivox.model.evaluation.metrics import CalibrationBin, Case, CutOff, Estimate, Metrics
-from epivox.model.evaluation.observing import (
-    Observation,
+from epivox.model.evaluation.pairs import PairResult, Profile, judge_pairs, profile_features
+from epivox.model.evaluation.predictions import (
+    Prediction,
     joins_recordings,
-    observe,
+    predict,
     training_records,
 )
-from epivox.model.evaluation.pairs import PairResult, Profile, judge_pairs, profile_features
 from epivox.model.evaluation.shortcuts import baselines, matched_aucs, matched_cases
 from epivox.model.folder import model_folder
 from epivox.model.loading import load_screener
@@ -28,7 +28,7 @@ from epivox.model.svm.screener import SvmScreener
 from epivox.model.training.manifest import NO, YES, Example, fold_name, known_labels, plan_classes
 
 _AGES, _SECONDS = (18, 30, 45, 60), (2, 5, 15, 30)
-_GROUPS: dict[str, Callable[[Observation], tuple[int, str | None]]] = {
+_GROUPS: dict[str, Callable[[Prediction], tuple[int, str | None]]] = {
     "sex": lambda one: (0, one.example.sex),
     "age": lambda one: _band(one.example.age, _AGES, "years"),
     "site": lambda one: (0, one.example.site),
@@ -37,7 +37,7 @@ _GROUPS: dict[str, Callable[[Observation], tuple[int, str | None]]] = {
 }
 
 
-class Figures(Metrics, frozen=True):
+class Performance(Metrics, frozen=True):
     positive_predictive_value: Estimate | None
     negative_predictive_value: Estimate | None
     roc: list[CutOff]
@@ -45,10 +45,10 @@ class Figures(Metrics, frozen=True):
 
 
 class Classes(BaseModel, frozen=True):
-    """Of a model that chooses among classes."""
+    """These figures exist only for a model that chooses among classes."""
 
     accuracy: Estimate | None
-    """Among those with a score. An uncertain result counts as wrong."""
+    """This counts those who have a score. An uncertain result counts as wrong."""
     pairs: list[PairResult]
     profiles: list[Profile]
 
@@ -63,21 +63,21 @@ class Report(BaseModel, frozen=True):
     unit: Literal["recordings", "visits"]
     positive_labels: list[str]
     skipped: dict[Task, int]
-    """Rows whose task the model does not take."""
+    """This counts the rows whose task the model does not take."""
     warnings: list[str]
     prevalence: float
-    overall: Figures
+    overall: Performance
     cut_off: CutOff | None
     confusion: dict[str, dict[str, int]]
-    """By true label, then by the model's answer."""
+    """These counts are by true label, and then by the model's answer."""
     reasons: dict[str, int]
-    matched: Figures | None
+    matched: Performance | None
     matched_auc: dict[str, Estimate]
     baselines: dict[str, Estimate]
-    by_task: dict[str, Figures]
-    by_length: dict[str, Figures]
-    by_subgroup: dict[str, dict[str, Figures]]
-    simulated: dict[str, Figures]
+    by_task: dict[str, Performance]
+    by_length: dict[str, Performance]
+    by_subgroup: dict[str, dict[str, Performance]]
+    simulated: dict[str, Performance]
     cohorts: Cohorts
     classes: Classes | None
 
@@ -96,20 +96,20 @@ def evaluate(
     require_accepted_task([model], [one.task for one in listed])
     examples = [one for one in listed if one.task in model.min_seconds]
     flagged = _positive_labels(screener, examples, negative, positive)
-    seen = observe(screener, examples, records, simulate)
+    seen = predict(screener, examples, records, simulate)
 
-    def case(one: Observation, verdict: Verdict) -> Case:
+    def case(one: Prediction, verdict: Verdict) -> Case:
         judgement = {"flagged": True, "not_flagged": False}.get(verdict.outcome)
         return Case(one.speaker, one.example.label in flagged, verdict.score, judgement)
 
-    def split(rows: Iterable[tuple[tuple[int, str | None], Case]]) -> dict[str, Figures]:
+    def split(rows: Iterable[tuple[tuple[int, str | None], Case]]) -> dict[str, Performance]:
         groups = defaultdict(list)
         for (order, name), row in rows:
             groups[order, name or "unknown"].append(row)
-        return {name: _figures(rows, prevalence) for (_, name), rows in sorted(groups.items())}
+        return {name: _performance(rows, prevalence) for (_, name), rows in sorted(groups.items())}
 
     cases = [case(one, one.verdict) for one in seen]
-    overall, cohorts = _figures(cases, prevalence), describe_cohorts(examples)
+    overall, cohorts = _performance(cases, prevalence), describe_cohorts(examples)
     matched = matched_cases([one.example for one in seen], cases)
     without_voice = baselines(seen, cases)
     subgroups = {
@@ -141,7 +141,7 @@ def evaluate(
         cut_off=metrics.best_cut_off(overall.roc),
         confusion=_confusion(seen, model.classes),
         reasons=Counter(o.verdict.reason.partition(": ")[0] for o in seen if o.verdict.reason),
-        matched=_figures(matched, prevalence) if matched else None,
+        matched=_performance(matched, prevalence) if matched else None,
         matched_auc=matched_aucs(seen, cases),
         baselines=without_voice,
         by_task=split(((0, _task(t, o)), case(o, v)) for o in seen for t, v in o.by_task.items()),
@@ -156,7 +156,7 @@ def evaluate(
 def _positive_labels(
     screener: Screener, examples: Sequence[Example], negative: str, positive: Sequence[str]
 ) -> list[str]:
-    """Those given, or those that the model knows to flag, or else all but the negative ones."""
+    """Return the labels given, or else those the model flags, or else all but the negative."""
     labels = {one.label for one in examples}
     if positive:
         return known_labels(examples, positive)
@@ -169,10 +169,10 @@ def _positive_labels(
     return plan_classes(examples, negative, [])[1]
 
 
-def _figures(cases: Sequence[Case], prevalence: float) -> Figures:
+def _performance(cases: Sequence[Case], prevalence: float) -> Performance:
     measured = metrics.measure(cases)
     positive, negative = metrics.predictive_values(measured, prevalence)
-    return Figures(
+    return Performance(
         **dict(measured),
         positive_predictive_value=positive,
         negative_predictive_value=negative,
@@ -181,8 +181,8 @@ def _figures(cases: Sequence[Case], prevalence: float) -> Figures:
     )
 
 
-def _task(task: Task, one: Observation) -> str:
-    """Speech may be read out too, so only the column `scripted` can tell."""
+def _task(task: Task, one: Prediction) -> str:
+    """Name the task for the report. Only the column `scripted` tells if speech was read out."""
     scripted = one.example.columns.get("scripted", "")
     if task == "sentence" or (task == "speech" and scripted in YES):
         return f"{task} (scripted)"
@@ -197,7 +197,7 @@ def _band(value: float | None, edges: Sequence[int], unit: str) -> tuple[int, st
     return (position := bisect_right(edges, value)), names[position]
 
 
-def _confusion(seen: Sequence[Observation], classes: list[str]) -> dict[str, dict[str, int]]:
+def _confusion(seen: Sequence[Prediction], classes: list[str]) -> dict[str, dict[str, int]]:
     answers = [*(classes or ["not_flagged", "flagged"]), "uncertain", "unusable"]
     counts = Counter((o.example.label, o.verdict.label or o.verdict.outcome) for o in seen)
     labels = {label for label, _ in counts}
@@ -205,7 +205,7 @@ def _confusion(seen: Sequence[Observation], classes: list[str]) -> dict[str, dic
     return {label: {answer: counts[label, answer] for answer in answers} for label in rows}
 
 
-def _classes(screener: SvmScreener, seen: Sequence[Observation]) -> Classes:
+def _classes(screener: SvmScreener, seen: Sequence[Prediction]) -> Classes:
     labels = [one.example.label for one in seen]
     measured = [one.measured for one in seen if one.measured is not None]
     margins = [screener.panel.margins(one.features) if one.features else None for one in measured]
@@ -221,7 +221,7 @@ def _classes(screener: SvmScreener, seen: Sequence[Observation]) -> Classes:
     )
 
 
-def _warnings(overall: Figures, without_voice: dict[str, Estimate]) -> Iterable[str]:
+def _warnings(overall: Performance, without_voice: dict[str, Estimate]) -> Iterable[str]:
     if not overall.positives or not overall.negatives:
         side, lacks = (
             ("positive", "specificity") if overall.positives else ("negative", "sensitivity")

@@ -1,4 +1,4 @@
-"""What tells the classes apart without a voice, and how to take it away."""
+"""This module finds what tells the classes apart without a voice, and matches people on it."""
 
 import math
 from collections import defaultdict
@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from epivox.model.evaluation.metrics import Case, Estimate, estimate_auc
-from epivox.model.evaluation.observing import Observation
+from epivox.model.evaluation.predictions import Prediction
 from epivox.model.training.folds import deal_folds
 from epivox.model.training.manifest import NO, YES, Example
 
@@ -28,7 +28,7 @@ _SYMPTOMS = {
 Inputs = dict[str, float | str | None]
 
 
-def _symptoms(one: Observation) -> Inputs:
+def _symptoms(one: Prediction) -> Inputs:
     return {
         name: "yes" if cell in YES else cell
         for name, cell in one.example.columns.items()
@@ -36,7 +36,7 @@ def _symptoms(one: Observation) -> Inputs:
     }
 
 
-def _metadata(one: Observation) -> Inputs:
+def _metadata(one: Prediction) -> Inputs:
     example = one.example
     return {
         "age": example.age,
@@ -47,7 +47,7 @@ def _metadata(one: Observation) -> Inputs:
     }
 
 
-_BASELINES: dict[str, Callable[[Observation], Inputs]] = {
+_BASELINES: dict[str, Callable[[Prediction], Inputs]] = {
     "age": lambda one: {"age": one.example.age},
     "metadata (age, sex, site, channel, date)": _metadata,
     "symptoms": _symptoms,
@@ -55,10 +55,11 @@ _BASELINES: dict[str, Callable[[Observation], Inputs]] = {
 }
 
 
-def baselines(observations: Sequence[Observation], cases: Sequence[Case]) -> dict[str, Estimate]:
-    """The AUC of a logistic regression on each set of inputs, cross-validated on these people.
+def baselines(predictions: Sequence[Prediction], cases: Sequence[Case]) -> dict[str, Estimate]:
+    """Return the AUC of a logistic regression on each set of inputs that holds no voice.
 
-    A baseline is left out if its inputs never vary, or a class has fewer people than folds.
+    Each is cross-validated on these people. A baseline is left out if its inputs never vary, or a
+    class has fewer people than folds.
     """
     positive = np.array([case.positive for case in cases])
     folds = np.array(deal_folds([c.person for c in cases], [(p,) for p in positive], _FOLDS, 0))
@@ -66,7 +67,7 @@ def baselines(observations: Sequence[Observation], cases: Sequence[Case]) -> dic
         return {}
     results = {}
     for name, inputs in _BASELINES.items():
-        rows = _table([inputs(one) for one in observations])
+        rows = _table([inputs(one) for one in predictions])
         if not rows.size:
             continue
         scores = np.zeros(len(cases))
@@ -81,20 +82,20 @@ def baselines(observations: Sequence[Observation], cases: Sequence[Case]) -> dic
     return results
 
 
-def matched_aucs(observations: Sequence[Observation], cases: Sequence[Case]) -> dict[str, Estimate]:
-    """Over every pair of a positive and a negative who are alike."""
-    ages = np.array([one.example.age for one in observations], float)
-    sexes = [one.example.sex or "" for one in observations]
+def matched_aucs(predictions: Sequence[Prediction], cases: Sequence[Case]) -> dict[str, Estimate]:
+    """Estimate the AUC over every pair of a positive and a negative who are alike."""
+    ages = np.array([one.example.age for one in predictions], float)
+    sexes = [one.example.sex or "" for one in predictions]
     areas = {
         "age": estimate_auc(cases, ages, AGE_YEARS),
         "age and sex": estimate_auc(cases, np.where(sexes, ages, np.nan), AGE_YEARS, sexes),
-        "noise floor": estimate_auc(cases, [one.noise_dbfs for one in observations], NOISE_DB),
+        "noise floor": estimate_auc(cases, [one.noise_dbfs for one in predictions], NOISE_DB),
     }
     return {name: area for name, area in areas.items() if area}
 
 
 def matched_cases(examples: Sequence[Example], cases: Sequence[Case]) -> list[Case]:
-    """The cases of people paired one to one, by sex and by age. Scores play no part."""
+    """Return the cases of people who pair one to one by sex and age. Scores play no part."""
     people: defaultdict[tuple[str, bool], dict[str, float]] = defaultdict(dict)
     for one, case in zip(examples, cases, strict=True):
         if one.age is not None and one.sex:
@@ -112,7 +113,10 @@ def matched_cases(examples: Sequence[Example], cases: Sequence[Case]) -> list[Ca
 
 
 def _table(inputs: Sequence[Inputs]) -> np.ndarray:
-    """A column for each number and each word that varies. A missing number counts as the mean."""
+    """Return people by columns, with a column for each number and each word that varies.
+
+    A missing number counts as the mean.
+    """
     known = [{name: cell for name, cell in row.items() if cell is not None} for row in inputs]
     if not any(known):
         return np.zeros((len(inputs), 0))

@@ -1,1 +1,1 @@
-"""From a public data set, as its publisher ships it, to a manifest and its recordings."""
+"""This package turns a public data set, as its publisher ships it, into a manifest and audio."""

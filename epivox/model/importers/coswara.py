@@ -1,4 +1,4 @@
-"""Coswara (Indian Institute of Science), as in github.com/iiscleap/Coswara-Data."""
+"""This module imports Coswara (Indian Institute of Science): github.com/iiscleap/Coswara-Data."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from epivox.errors import InputError
 from epivox.messages import Task
 from epivox.model.importers.files import files_in
-from epivox.model.importers.writing import Plan, Row
+from epivox.model.importers.writing import Plan, PlannedRow
 from epivox.model.training.manifest import age_or_none
 from epivox.tables import Columns, read_table
 
@@ -42,7 +42,10 @@ _COLUMNS = {
 
 
 def plan(folder: Path, also: Collection[str]) -> Plan:
-    """Only healthy and positive people unless `also` names more: training flags all the rest."""
+    """List the healthy and positive people, and those with the labels in `also`.
+
+    The others are left out by default, since training would flag them all.
+    """
     if unknown := set(also) - set(_LABELS.values()):
         raise InputError(f"--also takes recovered, other_illness or exposed, not {min(unknown)}")
     rows = []
@@ -58,7 +61,9 @@ def plan(folder: Path, also: Collection[str]) -> Plan:
             **{ours: cells.get(theirs) for ours, theirs in _COLUMNS.items()},
         }
         person = cells["id"]
-        rows += [Row(f"{person}/{name}", person, t, label, columns) for name, t in _TASKS.items()]
+        rows += [
+            PlannedRow(f"{person}/{name}", person, t, label, columns) for name, t in _TASKS.items()
+        ]
     unpacked = folder / "Extracted_data"
     files = files_in(unpacked if unpacked.is_dir() else folder)
     return Plan(rows, files, lambda path: f"{path.parent.name}/{path.name}")

@@ -1,4 +1,4 @@
-"""Coughs from a call centre and a messenger app, as in github.com/covid19-cough/dataset."""
+"""This module imports call-centre and messenger coughs: github.com/covid19-cough/dataset."""
 
 import json
 from pathlib import Path, PurePath
@@ -7,11 +7,14 @@ from pydantic import BaseModel
 
 from epivox.errors import InputError, validate
 from epivox.model.importers.files import files_in, read_named
-from epivox.model.importers.writing import Plan, Row
+from epivox.model.importers.writing import Plan, PlannedRow
 
 
 class _Sample(BaseModel):
-    """Its `start_at` and `end_at` are times in the call that the file was already cut from."""
+    """This is one entry of `metadata.json`.
+
+    Its `start_at` and `end_at` are ignored: they are times in the call that the file was cut from.
+    """
 
     filename: str
     covid19: bool
@@ -31,7 +34,7 @@ def plan(source: Path) -> Plan:
     except ValueError as error:
         raise InputError(f"metadata.json: {error}") from None
     rows = [
-        Row(
+        PlannedRow(
             one.filename,
             PurePath(one.filename).stem,
             "cough",

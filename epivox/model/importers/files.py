@@ -1,4 +1,4 @@
-"""The files of a download, whether or not its archives were unpacked."""
+"""This module yields the files of a download, whether or not its archives were unpacked."""
 
 import io
 import tarfile
@@ -18,15 +18,18 @@ if TYPE_CHECKING:
 DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError)
 
 
-class File(NamedTuple):
+class DownloadedFile(NamedTuple):
     path: PurePath
-    """Only to recognise it by. An archive's names never decide where anything is written."""
+    """The path only identifies the file. An archive's names never decide where one is written."""
     read: Callable[[], bytes]
-    """Valid until the next file is asked for."""
+    """This works until the next file is asked for."""
 
 
-def files_in(source: Path) -> Iterator[File]:
-    """Loose files, and the members of zip files and of tar files split as `NAME.tar.gz.aa`."""
+def files_in(source: Path) -> Iterator[DownloadedFile]:
+    """Yield loose files, and the members of zip files and of tar files, also when split.
+
+    The parts of a split file are named like `NAME.tar.gz.aa`.
+    """
     paths = sorted(p for p in source.rglob("*") if p.is_file()) if source.is_dir() else [source]
     visible = (path for path in paths if not path.name.startswith("._"))  # macOS leaves these
     for _, group in groupby(visible, lambda path: str(path).partition(".tar.gz")[0]):
@@ -37,30 +40,30 @@ def files_in(source: Path) -> Iterator[File]:
             elif first.suffix == ".zip":
                 with zipfile.ZipFile(first) as archive:
                     for name in archive.namelist():
-                        yield File(PurePath(name), partial(archive.read, name))
+                        yield DownloadedFile(PurePath(name), partial(archive.read, name))
             else:
-                yield File(first, first.read_bytes)
+                yield DownloadedFile(first, first.read_bytes)
         except DAMAGE as error:
             raise InputError(f"{first} is damaged, or a part of it is missing: {error}") from None
 
 
 def read_named(source: Path, *names: str) -> list[bytes]:
-    """Every file with one of these names, in any letter case. There must be one."""
+    """Read every file with one of these names, in any letter case. There must be one."""
     found = [file.read() for file in files_in(source) if file.path.name.casefold() in names]
     if not found:
         raise InputError(f"{source} holds no {' or '.join(names)}: is it the whole download?")
     return found
 
 
-def _tar_members(parts: Sequence[Path]) -> Iterator[File]:
+def _tar_members(parts: Sequence[Path]) -> Iterator[DownloadedFile]:
     with tarfile.open(fileobj=io.BufferedReader(_Joined(parts)), mode="r|gz") as archive:
         for member in archive:
             if member.isfile() and (file := archive.extractfile(member)):
-                yield File(PurePath(member.name), file.read)
+                yield DownloadedFile(PurePath(member.name), file.read)
 
 
 class _Joined(io.RawIOBase):
-    """Files one after another, as `cat` gives them."""
+    """This reads files one after another, as `cat` gives them."""
 
     def __init__(self, parts: Sequence[Path]) -> None:
         self._blocks = self._read(parts)

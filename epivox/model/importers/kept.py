@@ -1,4 +1,4 @@
-"""The recordings that a deployment kept with consent, labelled by its laboratory."""
+"""This module imports the recordings that a site kept with consent, labelled by its laboratory."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -6,15 +6,18 @@ from pathlib import Path, PurePath
 
 from epivox.errors import InputError
 from epivox.messages import Screening, referral_code
-from epivox.model.importers.files import File
-from epivox.model.importers.writing import Plan, Row
+from epivox.model.importers.files import DownloadedFile
+from epivox.model.importers.writing import Plan, PlannedRow
 from epivox.store import Store
 
 _LABELS = {"positive": "positive", "negative": "healthy"}
 
 
 def plan(store: Store, paths: Iterable[Path], model: str) -> Plan:
-    """A person is known only by a referral code, so one who came twice counts as two."""
+    """List the kept recordings that have a laboratory result for the model.
+
+    A person is known only by a referral code, so one who came twice counts as two.
+    """
     rows = []
     tested: dict[str, Path] = {}
     for path in sorted(paths):
@@ -24,13 +27,15 @@ def plan(store: Store, paths: Iterable[Path], model: str) -> Plan:
             day = screening.recorded_at.date()
             columns = {"channel": screening.channel, "site": screening.device, "date": day}
             for number, recording in enumerate(screening.recordings):
-                rows.append(Row(f"{code}-{number}", code, recording.task, _LABELS[truth], columns))
+                rows.append(
+                    PlannedRow(f"{code}-{number}", code, recording.task, _LABELS[truth], columns)
+                )
     if not rows:
         raise InputError(f"no kept recording has a laboratory result for {model}")
 
-    def files() -> Iterator[File]:
+    def files() -> Iterator[DownloadedFile]:
         for code, path in tested.items():
             for number, recording in enumerate(Screening.unpack(path.read_bytes()).recordings):
-                yield File(PurePath(f"{code}-{number}"), partial(bytes, recording.audio))
+                yield DownloadedFile(PurePath(f"{code}-{number}"), partial(bytes, recording.audio))
 
     return Plan(rows, files(), str)

@@ -1,4 +1,4 @@
-"""The Perceptual Voice Qualities Database (Walden), as in doi:10.17632/9dz247gnyb.4."""
+"""This module imports Walden's Perceptual Voice Qualities Database: doi:10.17632/9dz247gnyb.4."""
 
 import io
 import re
@@ -11,7 +11,7 @@ import openpyxl
 from epivox.errors import InputError
 from epivox.messages import Task
 from epivox.model.importers.files import files_in, read_named
-from epivox.model.importers.writing import Plan, Row
+from epivox.model.importers.writing import Plan, PlannedRow
 from epivox.model.training.manifest import age_or_none
 from epivox.tables import Columns, read_table
 
@@ -24,7 +24,10 @@ _TIMING = Columns({"participant_id": ()})
 
 
 def plan(source: Path, timing: Path | None) -> Plan:
-    """A file holds a person's vowels and sentences. Without their times, it is all `speech`."""
+    """List each graded person's recordings.
+
+    A file holds a person's vowels and sentences. Without their times, it is all `speech`.
+    """
     people = _sheet(source, "demographics.xlsx", "participant id", "age")
     times = {
         cells["participant_id"].upper(): cells
@@ -45,10 +48,10 @@ def plan(source: Path, timing: Path | None) -> Plan:
             "diagnosis": known.get("diagnosis"),
         }
         if not timing:
-            rows.append(Row(person, person, "speech", label, columns))
+            rows.append(PlannedRow(person, person, "speech", label, columns))
         for task, parts in _PARTS.items():
             if spans := _spans(times.get(person, {}), parts):
-                rows.append(Row(person, person, task, label, columns, spans))
+                rows.append(PlannedRow(person, person, task, label, columns, spans))
     return Plan(rows, files_in(source), _speaker_of)
 
 
@@ -70,7 +73,7 @@ def _spans(cells: Mapping[str, str], parts: tuple[str, ...]) -> list[tuple[float
 
 
 def _sheet(source: Path, name: str, key: str, needed: str) -> dict[str, dict[str, object]]:
-    """The first sheet's rows, by person. Notes below the table are passed over."""
+    """Return the first sheet's rows by person. Notes below the table are passed over."""
     try:
         book = openpyxl.load_workbook(io.BytesIO(read_named(source, name)[0]), data_only=True)
     except (BadZipFile, KeyError):

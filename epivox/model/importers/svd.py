@@ -1,4 +1,4 @@
-"""The Saarbruecken Voice Database, as in Zenodo's record 16874898."""
+"""This module imports the Saarbruecken Voice Database, as in Zenodo's record 16874898."""
 
 import io
 import wave
@@ -7,7 +7,7 @@ from pathlib import Path
 from epivox.errors import InputError
 from epivox.messages import Task
 from epivox.model.importers.files import files_in, read_named
-from epivox.model.importers.writing import Plan, Row
+from epivox.model.importers.writing import Plan, PlannedRow
 from epivox.tables import Columns, parse_table
 from epivox.tables.dates import parse_date
 
@@ -16,7 +16,10 @@ _SESSIONS = Columns({"aufnahmeid": (), "aufnahmetyp": (), "sprecherid": ()})
 
 
 def plan(source: Path) -> Plan:
-    """A session may be in several archives, and a speaker in several sessions."""
+    """List each session's sentence and vowel.
+
+    A session may be in several archives, and a speaker in several sessions.
+    """
     sessions = {
         cells["aufnahmeid"]: cells
         for table in read_named(source, "overview.csv", "voice_data.csv")
@@ -38,12 +41,17 @@ def plan(source: Path) -> Plan:
             "diagnosis": diagnosis,
         }
         person = f"svd{cells['sprecherid']}"
-        rows += [Row(f"{session}-{n}.nsp", person, t, label, columns) for n, t in _TASKS.items()]
+        rows += [
+            PlannedRow(f"{session}-{n}.nsp", person, t, label, columns) for n, t in _TASKS.items()
+        ]
     return Plan(rows, files_in(source), lambda path: path.name, nsp_to_wav)
 
 
 def nsp_to_wav(data: bytes) -> bytes:
-    """Kay's format. The gateway's decoder is kept from it, so that uploads reach fewer parsers."""
+    """Convert a file from Kay's NSP format.
+
+    The gateway's decoder is kept from that format, so that uploads reach fewer parsers.
+    """
     chunks, position = {}, 12
     while data.startswith(b"FORMDS16") and position + 8 <= len(data):
         size = int.from_bytes(data[position + 4 : position + 8], "little")

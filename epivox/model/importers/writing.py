@@ -1,4 +1,4 @@
-"""Copying the wanted recordings as FLAC, and listing them."""
+"""This module copies the wanted recordings as FLAC, and lists them in a manifest."""
 
 import csv
 import re
@@ -16,44 +16,44 @@ from epivox.audio.codec import MAX_FILE_SECONDS, decode, encode_flac
 from epivox.audio.fingerprint import fingerprint
 from epivox.errors import InputError
 from epivox.messages import Task
-from epivox.model.importers.files import DAMAGE, File
+from epivox.model.importers.files import DAMAGE, DownloadedFile
 from epivox.model.training.manifest import REQUIRED, Example
 from epivox.model.training.provenance import speaker_groups
 
 
-class Row(NamedTuple):
+class PlannedRow(NamedTuple):
     key: str
-    """Which of the publisher's files it is in."""
+    """This says which of the publisher's files holds the recording."""
     person: str
     task: Task
     label: str
     columns: Mapping[str, object]
     spans_s: Sequence[tuple[float, float]] = ()
-    """The parts to join. Without any, the whole file."""
+    """These parts of the file are joined. Without any, the whole file is taken."""
 
 
 @dataclass(frozen=True)
 class Plan:
-    rows: list[Row]
-    files: Iterable[File]
+    rows: list[PlannedRow]
+    files: Iterable[DownloadedFile]
     key: Callable[[PurePath], str | None]
     to_audio: Callable[[bytes], bytes] = bytes
     people_unknown: bool = False
-    """Then rows with one sound are one person's, or are dropped if their labels differ."""
+    """If so, rows with the same sound are one person's, or are dropped if their labels differ."""
 
 
 def write_manifest(plan: Plan, folder: Path) -> str:
-    """Return a summary, with the count of every kind of recording that was left out."""
+    """Write the manifest and its audio. Return a summary that counts what was left out, and why."""
     manifest = folder / "manifest.csv"
     if manifest.exists():
         raise InputError(f"{manifest} exists: remove it, or choose another --out")
     (folder / "audio").mkdir(parents=True, exist_ok=True)
-    wanted: defaultdict[str | None, list[Row]] = defaultdict(list)
+    wanted: defaultdict[str | None, list[PlannedRow]] = defaultdict(list)
     for row in plan.rows:
         wanted[row.key].append(row)
 
     left_out: Counter[str] = Counter()
-    kept: dict[Path, tuple[Row, bytes]] = {}
+    kept: dict[Path, tuple[PlannedRow, bytes]] = {}
     with tqdm(desc="Recordings", total=len(plan.rows), leave=False, delay=2, mininterval=1) as bar:
         for file in plan.files:
             for row, pcm in _cut(file, wanted.pop(plan.key(file.path), []), plan):
@@ -77,7 +77,9 @@ def write_manifest(plan: Plan, folder: Path) -> str:
     return f"{manifest}: {len(rows)} recordings. People: {listed}. Left out: {omissions}."
 
 
-def _cut(file: File, rows: list[Row], plan: Plan) -> list[tuple[Row, Pcm | None]]:
+def _cut(
+    file: DownloadedFile, rows: list[PlannedRow], plan: Plan
+) -> list[tuple[PlannedRow, Pcm | None]]:
     if not rows:
         return []
     try:
@@ -88,7 +90,7 @@ def _cut(file: File, rows: list[Row], plan: Plan) -> list[tuple[Row, Pcm | None]
     return [(row, np.concatenate(cut or [pcm])) for row, cut in zip(rows, parts, strict=True)]
 
 
-def _merge_people(kept: Mapping[Path, tuple[Row, bytes]]) -> dict[Path, Row]:
+def _merge_people(kept: Mapping[Path, tuple[PlannedRow, bytes]]) -> dict[Path, PlannedRow]:
     examples = [
         Example(path=path, person=row.person, task=row.task, label=row.label)
         for path, (row, _) in kept.items()
@@ -102,7 +104,7 @@ def _merge_people(kept: Mapping[Path, tuple[Row, bytes]]) -> dict[Path, Row]:
     }
 
 
-def _write_table(manifest: Path, rows: Mapping[Path, Row]) -> None:
+def _write_table(manifest: Path, rows: Mapping[Path, PlannedRow]) -> None:
     extra = list(dict.fromkeys(name for row in rows.values() for name in row.columns))
     with manifest.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)

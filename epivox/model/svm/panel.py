@@ -1,4 +1,4 @@
-"""The trained classifiers, as plain arrays."""
+"""This module holds an SVM model's trained classifiers, as plain arrays."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,38 +19,42 @@ class Scaler(NamedTuple):
     mean: Floats
     scale: Floats
     limit: Floats
-    """One number: the `strangeness` past which a sound is unlike those of training."""
+    """This holds one number: the `strangeness` past which a sound is unlike those of training."""
 
     def standardise(self, rows: Floats) -> Floats:
-        """A missing value counts as the mean."""
+        """Standardise and clip rows of trials by features. A missing value counts as the mean."""
         return np.nan_to_num((rows - self.mean) / self.scale).clip(-_CLIP, _CLIP)
 
     def strangeness(self, rows: Floats) -> Floats:
+        """Return each trial's mean squared distance from training, in standard deviations."""
         return np.asarray(np.square(self.standardise(rows)).mean(axis=1))
 
 
 class Classifier(NamedTuple):
-    """An SVM with a radial basis function kernel."""
+    """A classifier is an SVM with a radial basis function kernel."""
 
     features: NDArray[np.int64]
-    """Positions in the feature set, the highest ranked first."""
+    """These are positions in the feature set, the highest ranked first."""
     vectors: Floats
     weights: Floats
     intercept: Floats
     gamma: Floats
 
     def margins(self, standardised: Floats) -> Floats:
+        """Return a margin for each row of trials by all features."""
         distances = np.square(standardised[:, np.newaxis, self.features] - self.vectors).sum(axis=2)
         return np.asarray(np.exp(-self.gamma * distances) @ self.weights + self.intercept)
 
 
 @dataclass(frozen=True)
 class Panel:
+    """A panel holds a scaler for each task, and a classifier for each pair of classes and task."""
+
     scalers: dict[Task, Scaler]
     classifiers: dict[tuple[str, str], dict[Task, Classifier]]
 
     def margins(self, features: Mapping[Task, Floats]) -> Margins:
-        """The trials of a task are averaged."""
+        """Return each classifier's mean margin, from each task's array of trials by features."""
         rows = {task: self.scalers[task].standardise(features[task]) for task in features}
         return {
             pair: {task: float(by_task[task].margins(rows[task]).mean()) for task in rows}
@@ -58,9 +62,9 @@ class Panel:
         }
 
     def is_familiar(self, features: Mapping[Task, Floats]) -> bool:
-        """Far from training an SVM gives one answer to anything.
+        """Say whether the sounds are like those of training. Far from them, an SVM has one answer.
 
-        One strange task is enough: all share a room, which a vowel is slow to show.
+        One strange task is enough to say no: all tasks share a room, which a vowel is slow to show.
         """
         return all(
             self.scalers[task].strangeness(rows).mean() <= self.scalers[task].limit[0]

@@ -1,4 +1,4 @@
-"""An SVM model's folder, and its screener."""
+"""This module reads an SVM model's folder, and screens with it."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -29,7 +29,7 @@ class SvmManifest(BaseModel, frozen=True):
     kind: Literal["svm"]
     description: ModelDescription
     flagged: list[str]
-    """The classes that give the outcome `flagged`."""
+    """These classes give the outcome `flagged`."""
     features: FeatureSetName
     features_version: str
     trials: TrialSettings
@@ -57,7 +57,7 @@ class SvmScreener:
         return self.judge(self.measure(recordings))
 
     def judge(self, measured: Measured) -> Verdict:
-        """The usable tasks vote. The rest are a caution."""
+        """Let the usable tasks vote, and name the missing ones in a caution."""
         asks, features = self.description.asks, measured.features
         if not features:
             reasons = (

@@ -1,4 +1,4 @@
-"""From the recordings of a visit to the features of each task."""
+"""This module turns the recordings of a visit into the features of each task."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
@@ -18,13 +18,16 @@ FeatureSetName = Literal["epivox", "compare"]
 
 @dataclass(frozen=True)
 class TrialSettings(TrimSettings):
-    """How a recording is checked, trimmed and levelled. A model's manifest holds these."""
+    """These settings say how a recording is checked, trimmed and levelled.
+
+    A model's manifest holds them.
+    """
 
     most_clipped: float = 0.25
     least_snr_db: float = 6.0
-    """Not asked of a vowel, which may have no pause to show the noise."""
+    """A vowel need not reach this, since it may have no pause to show the noise."""
     margin_ms: int = 0
-    """Only a file with silence to spare fills a margin, so a model would learn how it was cut."""
+    """There is no margin by default, or a model would learn how much silence its files had."""
     level_dbfs: float = -26.0
     longest_s: float = 60.0
 
@@ -42,9 +45,9 @@ class Trial(NamedTuple):
 
 class Measured(NamedTuple):
     features: dict[Task, Floats]
-    """A row for each trial that was kept."""
+    """Each task has an array of the trials that were kept by features."""
     reasons: dict[Task, str]
-    """Why a task that was recorded has no trial left."""
+    """This says why a task that was recorded has no trial left."""
 
 
 def open_feature_set(name: FeatureSetName) -> FeatureSet:
@@ -72,7 +75,7 @@ def measure(
     settings: TrialSettings,
     feature_set: FeatureSet,
 ) -> Measured:
-    """Keep every usable cough, and the least noisy trial of each other task."""
+    """Extract the features of every usable cough, and of each other task's least noisy trial."""
     kept: defaultdict[Task, list[Trial]] = defaultdict(list)
     reasons: dict[Task, str] = {}
     for task, pcm in recordings:
@@ -92,7 +95,7 @@ def measure(
 
 
 def prepare(task: Task, pcm: Pcm, min_seconds: float, settings: TrialSettings) -> Trial | str:
-    """The sound without the silence around it, at a fixed RMS level, or why it is discarded."""
+    """Return the sound trimmed of silence and at a fixed RMS level, or why it is discarded."""
     if not (sound := find_sound(pcm, settings)):
         return "silent"
     needed = max(min_seconds, features.MIN_SAMPLES / RATE_HZ)

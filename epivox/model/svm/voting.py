@@ -1,4 +1,4 @@
-"""Two rounds of majority voting: over the tasks of each pair of classes, then over the pairs."""
+"""This module votes in two rounds: over the tasks of each pair of classes, then over the pairs."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping
@@ -10,18 +10,21 @@ from epivox.messages import Task
 THRESHOLD = 0.5
 
 Margins = Mapping[tuple[str, str], Mapping[Task, float]]
-"""For each pair of classes, each task's vote: above zero for the second, below for the first."""
+"""Each task votes on each pair of classes: above zero for the second, below for the first."""
 
 
 class Vote(NamedTuple):
     label: str | None
-    """The class that won all its pairs. Without one, the result is uncertain."""
+    """This class won all its pairs. Without one, the result is uncertain."""
     score: float
-    """At least `THRESHOLD` if a flagged class won, and less if another did."""
+    """The score is at least `THRESHOLD` if a flagged class won, and less if another did."""
 
 
 def vote(margins: Margins, flagged: Collection[str]) -> Vote:
-    """A pair's median margin has the sign of its majority. In a tie, the surer side has it."""
+    """Choose the class that wins all its pairs, and score the lead of the best flagged class.
+
+    A pair's median margin has the sign of its majority. In a tie, the surer side has it.
+    """
     leads: dict[str, dict[str, float]] = {name: {} for pair in margins for name in pair}
     for (first, second), tasks in margins.items():
         lead = median(tasks.values())
@@ -36,5 +39,5 @@ def vote(margins: Margins, flagged: Collection[str]) -> Vote:
 
 
 def to_score(margin: float) -> float:
-    """From 0 to 1. An SVM's margins of -1 and 1 become 0.12 and 0.88."""
+    """Map a margin to a score from 0 to 1. An SVM's margins of -1 and 1 become 0.12 and 0.88."""
     return (1 + math.tanh(margin)) / 2

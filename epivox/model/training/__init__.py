@@ -1,1 +1,1 @@
-"""Training. The only code that imports torch."""
+"""This package trains models. Apart from the GPU path, it is the only code that imports torch."""

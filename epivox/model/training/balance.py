@@ -1,4 +1,4 @@
-"""How often each recording is drawn, and what the network is asked to say of it."""
+"""This module decides how often each recording is drawn, and what its target score is."""
 
 from bisect import bisect
 from collections import defaultdict
@@ -17,10 +17,11 @@ _AGE_GROUPS = (30, 45, 60)
 def draw_weights(
     examples: Sequence[Example], positive: Sequence[bool], balance: float
 ) -> NDArray[np.float64]:
-    """Both classes of each task and channel weigh the same, which oversamples the smaller.
+    """Return each recording's chance of being drawn.
 
-    With `balance`, so do the classes within each age group, sex and site: fully at 1. Then none of
-    these predicts the label, and the network gains nothing by hearing them.
+    Both classes of each task and channel weigh the same, which oversamples the smaller. With
+    `balance`, so do the classes within each age group, sex and site: fully at 1. Then none of these
+    predicts the label, and the network gains nothing by hearing them.
     """
     kinds = [(one.task, one.channel, label) for one, label in zip(examples, positive, strict=True)]
     weights = 1 / _sizes([(one.person, one.task) for one in examples])
@@ -41,7 +42,10 @@ def draw_weights(
 def targets(
     examples: Sequence[Example], positive: Sequence[bool], grade_column: str | None
 ) -> NDArray[np.float64]:
-    """The labels or, where a recording is graded, how far it lies from the classes' border."""
+    """Return each recording's target from 0 to 1.
+
+    It is the label or, where a recording is graded, how far it lies from the classes' border.
+    """
     labels = np.array(positive, float)
     if grade_column is None:
         return labels
@@ -63,7 +67,7 @@ def _sizes(keys: Sequence[Hashable]) -> NDArray[np.float64]:
 
 
 def _totals(keys: Sequence[Hashable], weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For each item, the total weight of the items with its key."""
+    """Return, for each item, the total weight of the items that have its key."""
     totals: defaultdict[Hashable, float] = defaultdict(float)
     for key, weight in zip(keys, weights, strict=True):
         totals[key] += weight

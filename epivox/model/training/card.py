@@ -1,4 +1,4 @@
-"""The model card."""
+"""This module writes the text of a model card."""
 
 from epivox.messages import ModelDescription, Validation
 

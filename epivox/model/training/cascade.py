@@ -1,4 +1,4 @@
-"""Validating two trained models in a row. Nothing is fitted."""
+"""This module validates two trained models in a row. Nothing is fitted."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from pathlib import Path
 from epivox.errors import InputError
 from epivox.model.cascade import THRESHOLD, CascadeManifest, cascade_score
 from epivox.model.training.card import write_card
+from epivox.model.training.ensemble_members import EnsembleMembers, Member
 from epivox.model.training.manifest import Example
-from epivox.model.training.members import Members, Source
 from epivox.model.training.publishing import Naming, describe, write_folder
 
 
@@ -20,32 +20,32 @@ def train_cascade(
     naming: Naming,
     folder: Path,
 ) -> str:
-    """Return the card."""
-    sources = {
-        "first": Source(first, "densenet", "svm"),
-        "second": Source(second, "densenet", "svm"),
+    """Write the cascade's folder, and return its card."""
+    members = {
+        "first": Member(first, "densenet", "svm"),
+        "second": Member(second, "densenet", "svm"),
     }
-    members, models = Members(sources, examples), [one.model for one in sources.values()]
-    pairs = members.scores()
+    ensemble, models = EnsembleMembers(members, examples), [one.model for one in members.values()]
+    pairs = ensemble.scores()
     scores = [cascade_score(models, pair) for pair in pairs]
-    scored = members.scored(flagged, scores)
+    scored = ensemble.scored(flagged, scores)
     if len({one.positive for one in scored if one.score is not None}) < 2:
         raise InputError("a cascade needs positive and negative people whom its models can score")
-    versions = {role: source.model.version for role, source in sources.items()}
+    versions = {role: member.model.version for role, member in members.items()}
     description = describe(
         naming,
         repr(versions).encode(),
         scored,
         THRESHOLD,
-        min_seconds=members.min_seconds,
-        asks=members.asks,
+        min_seconds=ensemble.min_seconds,
+        asks=ensemble.asks,
     )
     manifest = CascadeManifest(
         format=1, kind="cascade", description=description, members=versions, flagged=list(flagged)
     )
 
     judged, by_first, by_both = Counter[str](), Counter[str](), Counter[str]()
-    for visit, (alone, _), score in zip(members.visits, pairs, scores, strict=True):
+    for visit, (alone, _), score in zip(ensemble.visits, pairs, scores, strict=True):
         if alone is not None and score is not None:
             label = visit.examples[0].label
             judged[label] += 1
@@ -58,6 +58,6 @@ def train_cascade(
     ]
     method = "Each member's out-of-fold scores, and new scores for people whom it never heard."
     card = write_card(description, method, "\n".join([*table, "", naming.notes]))
-    members.copy_into(folder)
+    ensemble.copy_into(folder)
     write_folder(folder, manifest, card)
     return card

@@ -1,4 +1,4 @@
-"""The training audio, decoded once and kept on disk, so that memory does not limit its size."""
+"""This module decodes training audio once and keeps it on disk, so memory does not limit it."""
 
 import glob
 import tempfile
@@ -16,7 +16,7 @@ _NOT_AUDIO = (".txt", ".md", ".csv", ".json")
 
 
 def map_audio(paths: Sequence[Path]) -> list[Pcm]:
-    """Each file's samples, mapped from a file that has no name and ends with the process."""
+    """Return each file's samples, mapped from a temporary file that ends with the process."""
     with tempfile.TemporaryFile() as file:
         ends = []
         for path in tqdm(paths, "Decoding", leave=False, delay=2):
@@ -27,13 +27,13 @@ def map_audio(paths: Sequence[Path]) -> list[Pcm]:
 
 
 def random_window(pcm: Pcm, length: int, rng: np.random.Generator) -> Pcm:
-    """A stretch of a recording, or all of a shorter one."""
+    """Return a random stretch of a recording, or all of a shorter one."""
     start = rng.integers(max(0, len(pcm) - length) + 1)
     return pcm[start : start + length]
 
 
 def read_backgrounds(sources: Sequence[str]) -> list[list[Pcm]]:
-    """A group of recordings for each folder or pattern."""
+    """Read a group of recordings for each folder or pattern."""
     groups = []
     for source in sources:
         pattern = f"{glob.escape(source)}/*" if Path(source).is_dir() else source

@@ -1,4 +1,4 @@
-"""From a study to a model, with validation from people whom each network never heard."""
+"""This module trains a DenseNet model, and validates it on people whom each network never heard."""
 
 import hashlib
 import shutil
@@ -22,14 +22,14 @@ from epivox.model.evaluation.auc import auc
 from epivox.model.folder import Manifest, Model, write_model
 from epivox.model.preprocess import Preprocessor, QualityRange
 from epivox.model.training.card import write_card
-from epivox.model.training.draws import Draws
 from epivox.model.training.fit import Mask, Material, Split, fit
 from epivox.model.training.heads import fit_heads
 from epivox.model.training.network import export
 from epivox.model.training.provenance import write_provenance
 from epivox.model.training.publishing import Naming, describe
 from epivox.model.training.quantize import quantize
-from epivox.model.training.recipe import Recipe
+from epivox.model.training.recipe import NetworkRecipe
+from epivox.model.training.sampler import Sampler
 from epivox.model.training.study import Study
 from epivox.model.training.validation import Scored, cut_points
 from epivox.progress import parallel
@@ -46,10 +46,10 @@ class Trainer:
     naming: Naming
     backgrounds: Sequence[Sequence[Pcm]]
     separator: bytes | None
-    device: str
+    accelerator: str
     folder: Path
 
-    def train(self, recipes: Sequence[Recipe], keep_folds: Path | None) -> str:
+    def train(self, recipes: Sequence[NetworkRecipe], keep_folds: Path | None) -> str:
         """Write the model's folder, and return its card.
 
         With several recipes, some folds choose one, and only the other folds validate it.
@@ -82,8 +82,8 @@ class Trainer:
         shutil.rmtree(self.folder / "checkpoints")
         return card
 
-    def _try(self, recipe: Recipe, judge: int, unseen: list[int]) -> float:
-        """The AUC on one fold. A recording that the recipe refuses counts as a coin toss."""
+    def _try(self, recipe: NetworkRecipe, judge: int, unseen: list[int]) -> float:
+        """Return a recipe's AUC on one fold. A recording that it refuses counts as a coin toss."""
         [(model, _)] = self._models(recipe, [[judge, *unseen]])
         members = self.study.studied & (self.study.fold == judge)
         scores = np.array(self._scores({judge: model}), float)[members]
@@ -93,19 +93,25 @@ class Trainer:
         print(f"AUC {area:.3f} with {recipe.searched()}", file=sys.stderr)
         return float(area)
 
-    def _models(self, recipe: Recipe, left_out: Sequence[list[int]]) -> list[_Trained]:
+    def _models(self, recipe: NetworkRecipe, left_out: Sequence[list[int]]) -> list[_Trained]:
         study, mel = self.study, recipe.preprocessing.mel
         material = study.material(recipe)
         splits = [study.split(folds, recipe, material) for folds in left_out]
-        draws = Draws(recipe, Preprocessor(recipe.preprocessing, self.separator), self.backgrounds)
+        sampler = Sampler(
+            recipe, Preprocessor(recipe.preprocessing, self.separator), self.backgrounds
+        )
         sizes = [list(map(len, group)) for group in (study.audio, *self.backgrounds)]
         run = _digest(
             f"{recipe!r}{left_out}{study.examples}{study.positive.tolist()}{study.fold.tolist()}{sizes}".encode()
         )
         networks = fit(
-            material, splits, draws, self.device, self.folder / "checkpoints" / f"{run[:16]}.pt"
+            material,
+            splits,
+            sampler,
+            self.accelerator,
+            self.folder / "checkpoints" / f"{run[:16]}.pt",
         )
-        fit_heads(networks, splits, material, draws)
+        fit_heads(networks, splits, material, sampler)
 
         description = ModelDescription(
             **self.naming._asdict(),
@@ -121,7 +127,7 @@ class Trainer:
                 network, torch.zeros(2, 3, mel.bands, mel.frames), {0: "segments"}
             )
             if recipe.quantized:
-                graph = quantize(exact, _calibration(material, split, draws))
+                graph = quantize(exact, _calibration(material, split, sampler))
             manifest = Manifest(
                 format=1,
                 kind="densenet",
@@ -134,7 +140,10 @@ class Trainer:
         return models
 
     def _scores(self, models: dict[int, Model]) -> list[float | None]:
-        """Through the exported graphs and the serving code. Only clear verdicts have a score."""
+        """Score each recording with its fold's exported graph, through the serving code.
+
+        An uncertain or unusable recording has no score.
+        """
         study = self.study
         screeners = {fold: DenseNetScreener(model) for fold, model in models.items()}
 
@@ -147,7 +156,7 @@ class Trainer:
         return list(parallel(score, range(len(study.examples)), "Validating"))
 
     def _validated(
-        self, model: Model, recipe: Recipe, scores: list[float | None], tested: Mask
+        self, model: Model, recipe: NetworkRecipe, scores: list[float | None], tested: Mask
     ) -> Model:
         study, indices = self.study, np.flatnonzero(tested).tolist()
         examples, positive = study.examples, study.positive.tolist()
@@ -175,20 +184,20 @@ class Trainer:
         return Model(model.manifest.model_copy(update=update), model.graph, model.separator)
 
 
-def _calibration(material: Material, split: Split, draws: Draws) -> Floats:
-    """What a network will hear: voices of its own people, clean and degraded, and other sounds."""
-    rng, people = draws.rng(3), np.flatnonzero(split.train & (material.weights > 0))
-    voices = [draws.voice(material.audio[index], rng, 0.5) for index in rng.choice(people, 80)]
-    return np.stack(voices + [draws.background(rng) for _ in range(16)])
+def _calibration(material: Material, split: Split, sampler: Sampler) -> Floats:
+    """Draw images of what a network will hear: its people, clean and degraded, and other sounds."""
+    rng, people = sampler.rng(3), np.flatnonzero(split.train & (material.weights > 0))
+    voices = [sampler.voice(material.audio[index], rng, 0.5) for index in rng.choice(people, 80)]
+    return np.stack(voices + [sampler.background(rng) for _ in range(16)])
 
 
-def _tasks(recipe: Recipe) -> dict[str, Any]:
-    """The tasks are alternatives, so a kiosk asks for the first."""
+def _tasks(recipe: NetworkRecipe) -> dict[str, Any]:
+    """Describe the model's tasks. They are alternatives, so a kiosk asks only for the first."""
     return {"min_seconds": recipe.min_seconds, "asks": list(recipe.min_seconds)[:1]}
 
 
 def _like(final: Model, other: Model) -> Model:
-    """Another graph under the final model's threshold and limits."""
+    """Return the other model's graph under the final model's threshold and limits."""
     manifest = final.manifest.model_copy(update={"graph_sha256": other.manifest.graph_sha256})
     return Model(manifest, other.graph, other.separator)
 

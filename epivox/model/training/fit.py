@@ -1,5 +1,7 @@
-"""The training loop. All folds learn side by side, since preparing an image costs about as much
-as learning from it."""
+"""This module is the training loop.
+
+All folds learn side by side, since preparing an image costs about as much as learning from it.
+"""
 
 import copy
 import math
@@ -18,9 +20,9 @@ from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from epivox.audio import Pcm
-from epivox.model.training.draws import Draws, spec_augment
 from epivox.model.training.network import Network, mixed_precision
-from epivox.model.training.recipe import Recipe
+from epivox.model.training.recipe import NetworkRecipe
+from epivox.model.training.sampler import Sampler, spec_augment
 
 Mask = NDArray[np.bool_]
 
@@ -30,42 +32,46 @@ _CHECK_IMAGES = 128
 
 @dataclass(frozen=True)
 class Material:
-    """The recordings, with each one's chance of being drawn and its target."""
+    """This holds the recordings, with each one's chance of being drawn and its target."""
 
     audio: Sequence[Pcm]
     weights: NDArray[np.float64]
     targets: NDArray[np.float64]
     right_sound: NDArray[np.int64]
     wrong_sound: NDArray[np.int64]
-    """The indices of recordings that the model should take, and should refuse."""
+    """These two hold the indices of recordings that the model should take, and should refuse."""
 
 
 @dataclass(frozen=True)
 class Split:
-    """The recordings that one network learns from, and those that tell it when to stop."""
+    """A split marks the recordings that one network learns from, and those that time its stop."""
 
     train: Mask
     stop: Mask
 
 
 def fit(
-    material: Material, splits: Sequence[Split], draws: Draws, device: str, checkpoint: Path
+    material: Material,
+    splits: Sequence[Split],
+    sampler: Sampler,
+    accelerator: str,
+    checkpoint: Path,
 ) -> list[Network]:
     """Train a network for each split, going on from `checkpoint` if it exists."""
-    recipe = draws.recipe
+    recipe = sampler.recipe
     torch.manual_seed(recipe.seed)
     start = Network(recipe.backbone, recipe.blocks, recipe.weights, recipe.preprocessing.mel)
-    learners = [_Learner(start, split, material, draws, device) for split in splits]
+    learners = [_Learner(start, split, material, sampler, accelerator) for split in splits]
     done = 0
     if checkpoint.exists():
-        done, states = torch.load(checkpoint, map_location=device, weights_only=True)
+        done, states = torch.load(checkpoint, map_location=accelerator, weights_only=True)
         for learner, state in zip(learners, states, strict=True):
             learner.restore(state)
 
     steps = range(done, recipe.steps)
-    workers = 0 if device == "cpu" else torch.get_num_threads()
+    workers = 0 if accelerator == "cpu" else torch.get_num_threads()
     batches = DataLoader(
-        _Batches(material, splits, draws), None, sampler=steps, num_workers=workers
+        _Batches(material, splits, sampler), None, sampler=steps, num_workers=workers
     )
     saved_at = time.monotonic()
     with tqdm(desc="Training", initial=done, total=recipe.steps, mininterval=2) as bar:
@@ -73,7 +79,9 @@ def fit(
             going = [learner for learner in learners if not learner.stopped]
             if not going:
                 break
-            losses = [learner.learn(step, indices.numpy(), images.to(device)) for learner in going]
+            losses = [
+                learner.learn(step, indices.numpy(), images.to(accelerator)) for learner in going
+            ]
             bar.set_postfix_str(f"loss {np.mean(losses):.3f}", refresh=False)
             bar.update()
             if time.monotonic() > saved_at + _SAVE_EVERY_S:
@@ -84,20 +92,22 @@ def fit(
 
 
 class _Batches(Dataset[tuple[Tensor, Tensor]]):
-    """For each step, just enough images for every split to fill its batch."""
+    """This draws, for each step, just enough images for every split to fill its batch."""
 
-    def __init__(self, material: Material, splits: Sequence[Split], draws: Draws) -> None:
-        self._material, self._draws = material, draws
+    def __init__(self, material: Material, splits: Sequence[Split], sampler: Sampler) -> None:
+        self._material, self._sampler = material, sampler
         self._members = np.array([split.train for split in splits])
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
-        recipe, rng = self._draws.recipe, self._draws.rng(0, step)
+        recipe, rng = self._sampler.recipe, self._sampler.rng(0, step)
         weights = self._material.weights * self._members.any(axis=0)
         indices: list[int] = []
         while (self._members[:, indices].sum(axis=1) < recipe.batch).any():
             indices.append(rng.choice(len(weights), p=weights / weights.sum()))
         audio = self._material.audio
-        images = [self._draws.voice(audio[index], rng, recipe.degraded_share) for index in indices]
+        images = [
+            self._sampler.voice(audio[index], rng, recipe.degraded_share) for index in indices
+        ]
         if recipe.spec_augment:
             images = [spec_augment(image, rng) for image in images]
         return torch.tensor(indices), torch.tensor(np.stack(images))
@@ -105,22 +115,22 @@ class _Batches(Dataset[tuple[Tensor, Tensor]]):
 
 class _Learner:
     def __init__(
-        self, start: Network, split: Split, material: Material, draws: Draws, device: str
+        self, start: Network, split: Split, material: Material, sampler: Sampler, accelerator: str
     ) -> None:
-        self._recipe = recipe = draws.recipe
+        self._recipe = recipe = sampler.recipe
         self._members = split.train
-        self._targets = torch.tensor(material.targets, dtype=torch.float32, device=device)
-        self._network = copy.deepcopy(start).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._targets = torch.tensor(material.targets, dtype=torch.float32, device=accelerator)
+        self._network = copy.deepcopy(start).to(accelerator, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._network.backbone.requires_grad_(not recipe.head_only)
         parts = self._network.backbone, self._network.score
         groups = [{"params": part.parameters()} for part in parts]
         self._optimizer = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
         self._stopping: dict[str, Any] = {"loss": math.inf, "misses": 0, "weights": None}
         if recipe.patience:
-            rng, weights = draws.rng(1), material.weights * split.stop
+            rng, weights = sampler.rng(1), material.weights * split.stop
             self._held = rng.choice(len(weights), _CHECK_IMAGES, p=weights / weights.sum())
-            images = [draws.voice(material.audio[index], rng, 0) for index in self._held]
-            self._held_images = torch.tensor(np.stack(images), device=device)
+            images = [sampler.voice(material.audio[index], rng, 0) for index in self._held]
+            self._held_images = torch.tensor(np.stack(images), device=accelerator)
 
     @property
     def stopped(self) -> bool:
@@ -174,8 +184,11 @@ class _Learner:
             self._stopping["misses"] += 1
 
 
-def _schedule(recipe: Recipe, step: int) -> float:
-    """Constant under early stopping. Otherwise a short rise, and half a cosine down to zero."""
+def _schedule(recipe: NetworkRecipe, step: int) -> float:
+    """Return the share of the learning rate that a step uses.
+
+    It is constant under early stopping. Otherwise it rises briefly, then falls as half a cosine.
+    """
     if recipe.patience:
         return 1.0
     progress = (step + 1) / recipe.steps

@@ -1,4 +1,4 @@
-"""Folds by person, for any number of people in each stratum."""
+"""This module splits people into folds, for any number of people in each stratum."""
 
 import random
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 def deal_folds(
     people: Sequence[str], strata: Sequence[tuple[object, ...]], count: int, seed: int
 ) -> list[int]:
-    """Each row's fold. People are shuffled and dealt out in turn, a stratum after another."""
+    """Return each row's fold. People are shuffled and dealt in turn, one stratum after another."""
     stratum = dict(zip(people, strata, strict=True))
     order = sorted(stratum)
     random.Random(seed).shuffle(order)

@@ -1,4 +1,4 @@
-"""Weighing a DenseNet against an SVM, on scores from folds that never heard the speaker."""
+"""This module weighs a DenseNet against an SVM, on scores of people whom they never heard."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,9 +12,9 @@ from epivox.model.evaluation.auc import auc
 from epivox.model.evaluation.metrics import auc_gain
 from epivox.model.fusion import FusionManifest, log_odds
 from epivox.model.training.card import write_card
+from epivox.model.training.ensemble_members import EnsembleMembers, FingerprintedVisit, Member
 from epivox.model.training.folds import deal_folds
 from epivox.model.training.manifest import Example
-from epivox.model.training.members import Members, Source, Visit
 from epivox.model.training.publishing import Naming, describe, write_folder
 from epivox.model.training.validation import cut_points
 
@@ -31,11 +31,16 @@ def train_fusion(
     naming: Naming,
     folder: Path,
 ) -> str:
-    """`folders` are by kind. Return the card, which says whether fusion beats the better member."""
-    members = Members({kind: Source(path, kind) for kind, path in folders.items()}, examples)
-    odds = log_odds(np.array(members.scores(), float)).reshape(-1, len(folders))
+    """Write the fusion's folder, and return a card that says whether it beats the better member.
+
+    `folders` gives each member's folder by its kind.
+    """
+    ensemble = EnsembleMembers(
+        {kind: Member(path, kind) for kind, path in folders.items()}, examples
+    )
+    odds = log_odds(np.array(ensemble.scores(), float)).reshape(-1, len(folders))
     usable = np.flatnonzero(~np.isnan(odds).any(axis=1))
-    visits = [members.visits[position] for position in usable]
+    visits = [ensemble.visits[position] for position in usable]
     x, y = odds[usable], np.array([visit.examples[0].label in flagged for visit in visits], bool)
     people = [visit.speaker for visit in visits]
     if (
@@ -52,17 +57,17 @@ def train_fusion(
         outside = folds == fold
         fused[outside] = _fit(x[~outside], y[~outside]).predict_proba(x[outside])[:, 1]
     by_position = dict(zip(usable.tolist(), fused.tolist(), strict=True))
-    scored = members.scored(flagged, [by_position.get(i) for i in range(len(odds))])
+    scored = ensemble.scored(flagged, [by_position.get(i) for i in range(len(odds))])
 
     final = _fit(x, y)
-    versions = {kind: source.model.version for kind, source in members.sources.items()}
+    versions = {kind: member.model.version for kind, member in ensemble.members.items()}
     description = describe(
         naming,
         repr([versions, final.coef_, final.intercept_]).encode(),
         scored,
         cut_points(scored, specificity)[0],
-        min_seconds=members.min_seconds,
-        asks=members.asks,
+        min_seconds=ensemble.min_seconds,
+        asks=ensemble.asks,
     )
     manifest = FusionManifest(
         format=1,
@@ -76,9 +81,9 @@ def train_fusion(
         f"{FOLDS}-fold cross-validation by person of a logistic regression, on the members'"
         " out-of-fold scores."
     )
-    comparison = _comparison(members.sources, visits, x, y, fused)
+    comparison = _comparison(ensemble.members, visits, x, y, fused)
     card = write_card(description, method, f"{comparison}\n\n{naming.notes}")
-    members.copy_into(folder)
+    ensemble.copy_into(folder)
     write_folder(folder, manifest, card)
     return card
 
@@ -88,15 +93,16 @@ def _fit(odds: NDArray[np.float64], positive: NDArray[np.bool_]) -> LogisticRegr
 
 
 def _comparison(
-    sources: Mapping[str, Source],
-    visits: Sequence[Visit],
+    members: Mapping[str, Member],
+    visits: Sequence[FingerprintedVisit],
     odds: NDArray[np.float64],
     positive: NDArray[np.bool_],
     fused: NDArray[np.float64],
 ) -> str:
+    """Compare the fusion with its members in a Markdown table. `odds` is visits by members."""
     areas = [auc(positive, column) or 0 for column in odds.T]
-    costs = [s.milliseconds(visits[:: 1 + len(visits) // _TIMED_VISITS]) for s in sources.values()]
-    names = [f"{kind} ({source.model.name})" for kind, source in sources.items()]
+    costs = [s.milliseconds(visits[:: 1 + len(visits) // _TIMED_VISITS]) for s in members.values()]
+    names = [f"{kind} ({member.model.name})" for kind, member in members.items()]
     gain = auc_gain(positive, fused, odds[:, np.argmax(areas)], [one.speaker for one in visits])
     rows = zip(
         [*names, "fusion"], [*areas, auc(positive, fused)], [*costs, sum(costs)], strict=True

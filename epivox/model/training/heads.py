@@ -1,4 +1,4 @@
-"""The two linear heads, fitted on the features of a network that has finished learning."""
+"""This module fits the two linear heads on the features of a network that has finished learning."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,9 +11,9 @@ from torch import nn
 from tqdm import tqdm
 
 from epivox.audio import RATE_HZ, Floats
-from epivox.model.training.draws import Draws
 from epivox.model.training.fit import Material, Split
 from epivox.model.training.network import Network, mixed_precision
+from epivox.model.training.sampler import Sampler
 
 _BATCH = 16
 _MOST_RECORDINGS = 2000
@@ -22,16 +22,16 @@ _DRAW = np.dtype([("source", int), ("degraded", bool)])
 
 
 def fit_heads(
-    networks: Sequence[Network], splits: Sequence[Split], material: Material, draws: Draws
+    networks: Sequence[Network], splits: Sequence[Split], material: Material, sampler: Sampler
 ) -> None:
-    """Each network's heads learn from its own split's people only.
+    """Fit each network's heads on the people of its own split only.
 
     The gate tells the model's own kind of sound from the crying, music and machines that a voice
     activity detector passes. The score, if the recipe says so, is fitted again on whole recordings,
     whose labels are surer than those of single windows.
     """
-    rng = draws.rng(2)
-    voices = _plan_voices(material, draws, rng)
+    rng = sampler.rng(2)
+    voices = _plan_voices(material, sampler, rng)
     others = np.full(min(4000, len(voices)), np.array((_NOBODY, True), _DRAW))
     if len(material.wrong_sound):
         others["source"][::3] = rng.choice(material.wrong_sound, len(others[::3]))
@@ -40,13 +40,13 @@ def fit_heads(
 
     def image(source: int, degraded: bool) -> Floats:
         if source == _NOBODY:
-            return draws.background(rng)
-        return draws.voice(material.audio[source], rng, degraded)
+            return sampler.background(rng)
+        return sampler.voice(material.audio[source], rng, degraded)
 
     features = []
     for first in tqdm(range(0, len(plan), _BATCH), "Fitting the heads", mininterval=2):
         images = np.stack([image(*draw) for draw in plan[first : first + _BATCH].tolist()])
-        if draws.recipe.head_only:  # they share one backbone
+        if sampler.recipe.head_only:  # frozen, the networks all have the same backbone
             features.append([_features(networks[0], images)] * len(networks))
         else:
             features.append([_features(network, images) for network in networks])
@@ -54,9 +54,10 @@ def fit_heads(
     is_voice = np.arange(len(plan)) < len(voices)
     for network, split, parts in zip(networks, splits, zip(*features, strict=True), strict=True):
         x, own = np.concatenate(parts), (plan["source"] == _NOBODY) | split.train[plan["source"]]
-        gate = LogisticRegression(C=max(0.1, 300 / own.sum()), max_iter=1000)  # sure, even on few
+        # With few rows the penalty is weaker, so that the gate still gives sure answers.
+        gate = LogisticRegression(C=max(0.1, 300 / own.sum()), max_iter=1000)
         _fit(network.gate, gate, x[own], is_voice[own], None)
-        if ridge := draws.recipe.ridge:
+        if ridge := sampler.recipe.ridge:
             kinds, kind = np.unique(plan[own & is_voice], return_inverse=True)
             windows = x[own & is_voice]
             means = np.stack([windows[kind == k].mean(axis=0) for k in range(len(kinds))])
@@ -64,9 +65,9 @@ def fit_heads(
             _fit(network.score, Ridge(ridge), means, 6 * wanted - 3, weights / weights.sum())
 
 
-def _plan_voices(material: Material, draws: Draws, rng: np.random.Generator) -> NDArray[Any]:
-    """Up to four clean windows of each recording, and as many degraded ones but at least two."""
-    segment = draws.recipe.preprocessing.speech.segment_s * RATE_HZ
+def _plan_voices(material: Material, sampler: Sampler, rng: np.random.Generator) -> NDArray[Any]:
+    """Plan up to four clean windows of each recording, and as many degraded but at least two."""
+    segment = sampler.recipe.preprocessing.speech.segment_s * RATE_HZ
     plan = []
     for index in rng.permutation(material.right_sound)[:_MOST_RECORDINGS]:
         count = int(np.clip(len(material.audio[index]) / segment, 1, 4))
@@ -77,7 +78,7 @@ def _plan_voices(material: Material, draws: Draws, rng: np.random.Generator) -> 
 def _fit(
     head: nn.Linear, estimator: Any, x: Floats, y: NDArray[Any], weights: NDArray[Any] | None
 ) -> None:
-    """Fit on standardised features, and fold the scaling into the head."""
+    """Fit on `x`, rows by features, after standardising it, and fold the scaling into the head."""
     mean, spread = x.mean(axis=0), x.std(axis=0)
     scale = np.maximum(spread, 0.05 * spread.mean() + 1e-9)  # a dead feature must not be blown up
     estimator.fit((x - mean) / scale, y, weights)
@@ -88,6 +89,6 @@ def _fit(
 
 @torch.no_grad()
 def _features(network: Network, images: Floats) -> Floats:
-    device = network.gate.weight.device
-    with mixed_precision(device):
-        return network.features(torch.tensor(images, device=device)).cpu().numpy()
+    accelerator = network.gate.weight.device
+    with mixed_precision(accelerator):
+        return network.features(torch.tensor(images, device=accelerator)).cpu().numpy()

@@ -1,4 +1,4 @@
-"""The table of labelled recordings."""
+"""This module reads manifests, the tables that list labelled recordings."""
 
 import datetime
 import re
@@ -51,9 +51,9 @@ class Example(BaseModel, frozen=True):
     site: str | None = None
     date: datetime.date | None = None
     source: str = ""
-    """The manifest that lists it."""
+    """This is the path of the manifest that lists the recording."""
     columns: dict[str, str] = {}
-    """The row's other filled cells, such as symptoms."""
+    """These are the row's other filled cells, such as symptoms."""
 
     def __hash__(self) -> int:
         return hash(self.path)
@@ -132,7 +132,7 @@ def known_labels(examples: Sequence[Example], typed: Iterable[str]) -> list[str]
 def plan_classes(
     examples: Sequence[Example], negative: str, positive: Sequence[str]
 ) -> tuple[list[str], list[str]]:
-    """The classes, and those to flag: by default all but the negative one and `recovered`."""
+    """Return the classes, and those to flag: by default all but the negative and `recovered`."""
     labels, negative = {one.label for one in examples}, fold_name(negative)
     if negative not in labels:
         raise InputError(
@@ -148,7 +148,7 @@ def plan_classes(
 
 
 def visits(examples: Sequence[Example]) -> list[list[int]]:
-    """Positions of the recordings that one person made with one label, date and channel."""
+    """Group the positions of the recordings that a person made with one label, date and channel."""
     grouped: defaultdict[object, list[int]] = defaultdict(list)
     for position, one in enumerate(examples):
         grouped[one.person, one.label, one.date, one.channel].append(position)
@@ -165,7 +165,7 @@ def parse_age(cell: str) -> float:
 
 
 def age_or_none(cell: object) -> float | None:
-    """For a publisher's table, which the user should not have to mend."""
+    """Read an age leniently, for a publisher's table that the user should not have to mend."""
     try:
         return parse_age(fold_name(str(cell)))
     except InputError:
@@ -194,5 +194,5 @@ def _example(manifest: Path, row: dict[str, str], day_first: bool | None) -> Exa
 
 
 def fold_name(text: str) -> str:
-    """A label or a person as manifests compare them."""
+    """Spell a label or a person the way that manifests compare them."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -1,4 +1,4 @@
-"""The network in torch, and its export."""
+"""This module builds the network in torch, and exports it."""
 
 import logging
 import warnings
@@ -16,7 +16,7 @@ from epivox.errors import InputError
 
 
 class Network(nn.Module):
-    """An ImageNet backbone under two linear heads: the score, and whether the sound is a voice."""
+    """This is an ImageNet backbone under two linear heads: the score, and whether it is a voice."""
 
     def __init__(
         self, backbone: str, blocks: int | None, weights: Path | None, mel: MelSettings
@@ -30,6 +30,7 @@ class Network(nn.Module):
         nn.init.zeros_(self.score.weight)
 
     def features(self, mel: Tensor) -> Tensor:
+        """Turn images, segments by 3 by bands by frames, into segments by features."""
         image = (mel + 3) / 3  # the log-mel of levelled speech is about -3 ± 3
         found: Tensor = self.backbone(image.contiguous(memory_format=torch.channels_last))
         return found.float()
@@ -40,7 +41,10 @@ class Network(nn.Module):
 
 
 class _PoolZones(nn.Module):
-    """Pitch is not like position in a photograph, so frequency zones may be kept apart."""
+    """This averages over time and within each frequency zone.
+
+    Pitch is not like position in a photograph, so the zones may be kept apart.
+    """
 
     def __init__(self, zones: int) -> None:
         super().__init__()
@@ -78,23 +82,23 @@ def _backbone(name: str, blocks: int | None, weights: Path | None, mel: MelSetti
     return nn.Sequential(*kept, layers[f"transition{blocks}"].get_submodule("norm"), _PoolZones(4))
 
 
-def choose_device(name: str | None) -> str:
+def choose_accelerator(name: str | None) -> str:
     if name not in (None, "cpu") and not torch.cuda.is_available():
         raise InputError(f"the device {name} is not available; use cpu")
     return name or ("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
-    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
-    if device.type == "cuda":
+def mixed_precision(accelerator: torch.device) -> AbstractContextManager[object]:
+    """Compute in bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    if accelerator.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+    return torch.autocast(accelerator.type, torch.bfloat16, enabled=native)
 
 
 def export(network: nn.Module, example: Tensor, dynamic: Mapping[int, object]) -> bytes:
-    """An ONNX graph with one input, named `input`, whose `dynamic` axes may vary."""
+    """Export an ONNX graph with one input, named `input`, whose `dynamic` axes may vary."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(

@@ -1,4 +1,4 @@
-"""Whom and what a model was trained on, without their ids, paths or voices."""
+"""This module records whom and what a model was trained on, without ids, paths or voices."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ class Provenance(BaseModel, frozen=True):
     people: list[str]
     sounds: list[Annotated[str, StringConstraints(pattern=f"^[0-9a-f]{{{2 * BYTES}}}$")]]
     scores: list[float | None]
-    """Of each sound, from a model that was trained without its speaker."""
+    """Each sound has a score from a model that was trained without its speaker."""
 
     def has_person(self, person: str) -> bool:
         return _hash(person) in self._people
@@ -47,7 +47,7 @@ def fingerprints(examples: Sequence[Example]) -> list[bytes]:
 
 
 def speaker_groups(examples: Sequence[Example], sounds: Sequence[bytes]) -> list[str]:
-    """For each example, the person to split by. People who share a sound count as one."""
+    """Return the person to split by, for each example. People who share a sound count as one."""
     merged: dict[str, str] = {}
 
     def root(person: str) -> str:
@@ -69,9 +69,10 @@ def write_provenance(
     scores: Sequence[float | None] | None = None,
     sounds: Sequence[bytes] | None = None,
 ) -> None:
-    """`scores` are out-of-fold, one for each example, and None where it was unusable.
+    """Write the record of a model's training people and sounds into its folder.
 
-    `sounds` are the examples' fingerprints, if they are at hand.
+    `scores` are out-of-fold, one for each example, and None where it was unusable. `sounds` are the
+    examples' fingerprints, if they are at hand.
     """
     given = [None] * len(examples) if scores is None else scores
     rounded = [s if s is None else round(float(s), 5) for s in given]

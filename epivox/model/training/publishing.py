@@ -1,4 +1,4 @@
-"""What SVM, fusion and cascade models share on their way into a folder."""
+"""This module names and versions a trained model of any kind, and writes its manifest and card."""
 
 import hashlib
 from collections.abc import Sequence
@@ -30,7 +30,10 @@ def claim_folder(folder: Path, kind: str) -> None:
 def describe(
     naming: Naming, content: bytes, scored: Sequence[Scored], threshold: float, **fields: object
 ) -> ModelDescription:
-    """`content` is whatever decides the scores. The version follows it, and the bins."""
+    """Build a model's description, with its score bins and validation counts.
+
+    `content` is whatever decides the scores. The version is a hash of it and of the bins.
+    """
     edges = sorted({threshold, *cut_points(scored, 0.85)[1]})
     return validate(
         ModelDescription,

@@ -1,4 +1,4 @@
-"""A DenseNet's convolutions in 8 bits.
+"""This module converts a DenseNet's convolutions to 8 bits.
 
 ONNX Runtime's own quantiser gives a tensor one scale, which wastes bits where a DenseNet joins
 channels of very different size. Here each channel gets its own, folded into the weights around it.
@@ -20,7 +20,7 @@ _HEADROOM = 1.1
 
 
 class _Seen(NamedTuple):
-    """For each channel."""
+    """This holds the peak and the mean of each channel of a tensor, over the real images."""
 
     peak: Floats
     mean: Floats
@@ -34,9 +34,10 @@ class _Coded(NamedTuple):
 
 
 def quantize(graph: bytes, images: Floats) -> bytes:
-    """`images` are real ones, which set each channel's range. Only a DenseNet's graph will do.
+    """Return a DenseNet's graph with 8-bit convolutions. No other kind of graph will do.
 
-    The last normalisation, the pooling and the heads stay in floating point.
+    `images` are real ones, segments by 3 by bands by frames, which set each channel's range. The
+    last normalisation, the pooling and the heads stay in floating point.
     """
     model = onnx.load_from_string(graph)
     nodes = list(model.graph.node)
@@ -75,7 +76,7 @@ def _observe(graph: bytes, names: list[str], images: Floats) -> dict[str, _Seen]
 
 
 class _Writer:
-    """The bytes of a tensor NAME are in NAME/8."""
+    """This writes the 8-bit nodes, one float node at a time. The bytes of NAME are in NAME/8."""
 
     def __init__(self, model: onnx.ModelProto, seen: dict[str, _Seen], body: list[NodeProto]):
         self.nodes: list[NodeProto] = []
@@ -124,7 +125,7 @@ class _Writer:
                 self._add("QuantizeLinear", [f"{signed}/f", two, "zero 128"], signed)
                 sources[number], parts[number] = signed, _Coded(2 * part.steps, zero)
         self._coded[output] = _Coded(np.concatenate([part.steps for part in parts]), zero)
-        if kind == "AveragePool":  # the runtime fuses these three
+        if kind == "AveragePool":  # the runtime fuses the next three nodes into one
             self._add("DequantizeLinear", [*sources, "one", f"zero {zero}"], f"{output}/wide")
             self._add(kind, [f"{output}/wide"], output, **options)
             self._add("QuantizeLinear", [output, "one", f"zero {zero}"], f"{output}/8")

@@ -1,4 +1,4 @@
-"""How a network is trained: as published, or as epivox does by default."""
+"""A recipe says how a network is trained: as published, or as epivox does by default."""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import reduce
@@ -14,14 +14,14 @@ from epivox.messages import Channel, Task
 from epivox.model.preprocess import Preprocessing
 
 
-class Recipe(BaseModel, frozen=True, extra="forbid"):
+class NetworkRecipe(BaseModel, frozen=True, extra="forbid"):
     preprocessing: Preprocessing
     min_seconds: dict[Task, float]
     """Recordings with less are left out of training, and are unusable in service."""
     backbone: str = "densenet121.tv_in1k"
     weights: Path | None = None
     blocks: int | None = Field(None, ge=1, le=4)
-    """How many of a DenseNet's four blocks are kept."""
+    """This many of a DenseNet's four blocks are kept."""
     head_only: bool = False
     learning_rate: float = Field(gt=0)
     head_rate_factor: float = 1.0
@@ -34,7 +34,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     spec_augment: bool = True
     degraded_share: float = Field(0.0, ge=0, le=1)
     balance: float = Field(0.0, ge=0, le=1)
-    """How far the classes are evened out within each age group, sex and site."""
+    """This says how far the classes are evened out within each age group, sex and site."""
     channel: Channel | None = None
     """Learn and validate the score on this channel alone."""
     grade_column: str | None = None
@@ -42,9 +42,9 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     """Afterwards, fit the score again on whole recordings, with this penalty. After fine-tuning
     that costs robustness to noise."""
     specificity: float | None = Field(None, ge=0.5, lt=1)
-    """Sets the threshold. Without it, a segment votes for its likelier class."""
+    """This sets the threshold. Without it, a segment votes for its likelier class."""
     min_sensitivity: float = Field(0, ge=0, le=1)
-    """Lowers the threshold, if needed, until the first task reaches this."""
+    """The threshold is lowered, if needed, until the first task reaches this."""
     int8: bool = True
     """Serve a DenseNet's convolutions in 8 bits. Other backbones stay in floating point."""
     folds: int = Field(5, ge=2)
@@ -55,7 +55,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
         return self.int8 and self.backbone.startswith("densenet")
 
     def searched(self) -> str:
-        """The settings that a search may vary, in words."""
+        """Describe the settings that a search may vary."""
         least = ", ".join(f"{seconds:g} s of {task}" for task, seconds in self.min_seconds.items())
         return (
             f"learning rate {self.learning_rate:g}, weight decay {self.weight_decay:g}, segments of"
@@ -63,7 +63,7 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
         )
 
     def describe(self, validating_folds: int) -> str:
-        """For the model card."""
+        """Describe the training and its validation, for the model card."""
         part = "Only the head of" if self.head_only else "All of"
         cut = self.blocks in (1, 2, 3) and self.backbone.startswith("densenet")
         network = f"`{self.backbone}`" + (f" up to dense block {self.blocks}" if cut else "")
@@ -73,8 +73,8 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
             f" {'8-bit ' * self.quantized}network that never heard it."
         )
 
-    def changed(self, changes: Mapping[str, object]) -> "Recipe":
-        """A checked copy. A dotted name reaches inside, and None changes nothing."""
+    def changed(self, changes: Mapping[str, object]) -> "NetworkRecipe":
+        """Return a checked copy with changes. A dotted name reaches inside, and None is ignored."""
         fields = self.model_dump()
         for name, value in changes.items():
             if value is not None:
@@ -83,10 +83,10 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
                 if last not in parent:
                     raise InputError(f"the recipe has no setting {name}")
                 parent[last] = value
-        return validate(Recipe, fields)
+        return validate(NetworkRecipe, fields)
 
 
-PAPER = Recipe(
+PAPER = NetworkRecipe(
     preprocessing=Preprocessing(
         denoise=True,
         separate=True,
@@ -100,7 +100,7 @@ PAPER = Recipe(
     patience=5,
 )
 
-DEFAULT = Recipe(
+DEFAULT = NetworkRecipe(
     preprocessing=Preprocessing(mel=MelSettings(hops_ms=(20, 20, 40), floor=1e-4)),
     min_seconds={"speech": 3.0, "sentence": 0.8, "vowel": 1.0, "cough": 0.2},
     blocks=2,
@@ -115,11 +115,12 @@ DEFAULT = Recipe(
 )
 
 
-def default_for(tasks: Collection[Task]) -> Recipe:
-    """A cough keeps no margin: the silence around it shows only how its file was cut.
+def default_for(tasks: Collection[Task]) -> NetworkRecipe:
+    """Return the default recipe for these tasks, which differs for coughs alone.
 
-    Coughs are too little sound to tune a backbone on, so only the heads are fitted. They make
-    one or two segments, so 8 bits would save little.
+    A cough keeps no margin: the silence around it shows only how its file was cut. Coughs are too
+    little sound to tune a backbone on, so only the heads are fitted. They make one or two segments,
+    so 8 bits would save little.
     """
     if set(tasks) != {"cough"}:
         return DEFAULT
@@ -131,7 +132,7 @@ def default_for(tasks: Collection[Task]) -> Recipe:
 
 
 def parse(changes: Iterable[str]) -> dict[str, object]:
-    """From `NAME=VALUE` texts. The recipe's own types convert the values."""
+    """Read `NAME=VALUE` texts as changes. The recipe's own types convert the values."""
     pairs = [change.partition("=") for change in changes]
     if wrong := [name for name, _, value in pairs if not value]:
         raise InputError(f"{wrong[0]} is not like NAME=VALUE")

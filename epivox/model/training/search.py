@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from epivox.errors import InputError
 from epivox.messages import Task
 from epivox.model.training.manifest import Example
-from epivox.model.training.recipe import Recipe
+from epivox.model.training.recipe import NetworkRecipe
 
 
 def choose_tasks(examples: Sequence[Example], asked: Collection[str]) -> set[Task]:
@@ -27,7 +27,7 @@ class SearchGrid:
     segment_seconds: Sequence[float] | None = None
     min_seconds: Sequence[float] | None = None
 
-    def recipes(self, base: Recipe, tasks: Collection[Task]) -> list[Recipe]:
+    def recipes(self, base: NetworkRecipe, tasks: Collection[Task]) -> list[NetworkRecipe]:
         """Return `base` with each combination of the values, and for these tasks alone."""
         axes = self.learning_rates, self.weight_decays, self.segment_seconds, self.min_seconds
         choices: list[Sequence[float | None]] = [values or [None] for values in axes]

@@ -1,4 +1,4 @@
-"""From thousands of features to the fifty that one classifier sees."""
+"""This module chooses, from thousands of features, the fifty that one classifier sees."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,7 +7,7 @@ from sklearn.svm import SVC
 from epivox.audio import Floats
 
 SELECTED = 128
-"""2 % of ComParE's 6,373, as published."""
+"""This is 2 % of ComParE's 6,373 features, as published."""
 TOP = 50
 _CANDIDATES = 0.2
 
@@ -16,7 +16,10 @@ Positions = NDArray[np.int64]
 
 
 def choose_features(standardised: Floats, labels: Labels) -> Positions:
-    """Select by correlation, rank by a linear SVM's weights, and keep the top, best first."""
+    """Select by correlation, rank by a linear SVM's weights, and keep the top, best first.
+
+    `standardised` is trials by features, and the result holds positions among the features.
+    """
     selected = select_by_correlation(standardised, labels, SELECTED)
     # So soft a margin lets every recording weigh in, where few would otherwise set the ranks.
     linear = SVC(kernel="linear", C=0.003, class_weight="balanced")
@@ -25,11 +28,12 @@ def choose_features(standardised: Floats, labels: Labels) -> Positions:
 
 
 def select_by_correlation(rows: Floats, labels: Labels, count: int) -> Positions:
-    """Hall's correlation-based selection, by a greedy forward search, in the order of choice.
+    """Select columns of trials by features, and return them in the order of choice.
 
-    A set's merit is the sum of its correlations with the label, over the root of the sum of those
-    among its members. Only the fifth of the features that correlate best with the label may enter:
-    pure noise is redundant with nothing, so the search would otherwise fill up with it.
+    The method is Hall's correlation-based selection, by a greedy forward search. A set's merit is
+    the sum of its correlations with the label, over the root of the sum of those among its members.
+    Only the fifth of the features that correlate best with the label may enter: pure noise is
+    redundant with nothing, so the search would otherwise fill up with it.
     """
     columns = _unit_columns(rows)
     relevance = np.abs(_unit_columns(labels[:, np.newaxis].astype(np.float32))[:, 0] @ columns)

@@ -1,4 +1,4 @@
-"""Sounds that are not speech, and the rooms and lines that speech comes through."""
+"""This module makes sounds other than speech, and the rooms and lines that speech goes through."""
 
 import io
 import math
@@ -9,28 +9,25 @@ import numpy as np
 import scipy.fft
 import scipy.signal
 from numpy.random import Generator
-from numpy.typing import NDArray
 
-from epivox.audio import RATE_HZ, Floats, Pcm
+from epivox.audio import RATE_HZ, Floats, Pcm, Waveform
 from epivox.audio.clean import clean
 from epivox.audio.codec import decode
 from epivox.model.training.corpus import random_window
-
-Signal = NDArray[np.float64]
 
 _CODECS = ("pcm_mulaw", 8000), ("pcm_alaw", 8000), ("libopus", 8000), ("libopus", 16000)
 
 
 class Sounds:
-    """Draws from groups of recorded backgrounds and from made-up sounds, a group at a time."""
+    """This draws from groups of recorded backgrounds and from made-up sounds, a group at a time."""
 
     def __init__(self, backgrounds: Sequence[Sequence[Pcm]], rng: Generator) -> None:
         self._backgrounds = backgrounds
         self._recorded = [sound for group in backgrounds for sound in group]
         self._rng = rng
 
-    def background(self, length: int) -> Signal:
-        """Sound with no voice in it, at unit power."""
+    def background(self, length: int) -> Waveform:
+        """Draw a sound with no voice in it, at unit power."""
         rng = self._rng
         if not self._backgrounds or rng.random() < 0.55:
             return _unit((_noise, _notes, _engine, _knocks)[rng.integers(4)](length, rng))
@@ -42,16 +39,16 @@ class Sounds:
         return _unit(left * (1 - part) + right * part)
 
     def microphone(self, frequencies: int, spread_db: float) -> Floats:
-        """An uneven frequency response."""
+        """Draw an uneven frequency response, as a gain for each frequency."""
         return _response(frequencies, self._rng.normal(0, spread_db, 8)).astype(np.float32)
 
-    def room(self, signal: Signal | Floats) -> Signal:
-        """Most often with echoes, and always at unit power."""
+    def room(self, signal: Waveform | Floats) -> Waveform:
+        """Return the signal at unit power, most often with echoes added."""
         dry = np.asarray(signal, np.float64)
         return _unit(_reverberate(dry, self._rng) if self._rng.random() < 0.6 else dry)
 
     def non_speech(self, length: int) -> Pcm:
-        """A background as a microphone might hear it."""
+        """Draw a background as a microphone might hear it."""
         if self._recorded and self._rng.random() < 0.3:
             whole = self._recorded[int(self._rng.integers(len(self._recorded)))]
             return random_window(whole, length, self._rng)
@@ -59,7 +56,7 @@ class Sounds:
         return self.degrade(sound) if self._rng.random() < 0.5 else sound
 
     def degrade(self, pcm: Pcm) -> Pcm:
-        """The same sound in another room, before another microphone, and through a codec."""
+        """Return the sound as if from another room and microphone, at times through a codec."""
         rng = self._rng
         signal = self.room(pcm.astype(np.float64))
         if rng.random() < 0.5:
@@ -80,7 +77,7 @@ class Sounds:
 
 
 def _transmit(pcm: Pcm, rng: Generator) -> Pcm:
-    """Through a real encoder and decoder: a landline's, or an internet call's."""
+    """Pass the sound through a real encoder and decoder: a landline's, or an internet call's."""
     name, rate_hz = _CODECS[int(rng.integers(len(_CODECS)))]
     file = io.BytesIO()
     with av.open(file, "w", format="ogg" if name == "libopus" else "wav") as container:
@@ -93,15 +90,15 @@ def _transmit(pcm: Pcm, rng: Generator) -> Pcm:
     return decode(file.getvalue(), max_seconds=math.inf)
 
 
-def _noise(length: int, rng: Generator) -> Signal:
-    """Hiss, rumble or wind: steady, or in swells and bursts."""
+def _noise(length: int, rng: Generator) -> Waveform:
+    """Make hiss, rumble or wind that is steady, or comes in swells and bursts."""
     tilt_db = np.linspace(0, rng.uniform(-45, 15), 8) + rng.normal(0, rng.uniform(0, 8), 8)
     swells = _wander(length, rng.uniform(1, 14), rng) * rng.choice([0, 0.5, 2])
     return np.asarray(_colour(rng.normal(size=length), tilt_db) * np.exp(swells))
 
 
-def _notes(length: int, rng: Generator) -> Signal:
-    """Hum, beeps, sirens, held vowels or tunes: one to three voices of pitched notes."""
+def _notes(length: int, rng: Generator) -> Waveform:
+    """Make hum, beeps, sirens, held vowels or tunes from one to three voices of pitched notes."""
     signal = np.zeros(length)
     note = round(RATE_HZ * 2 ** rng.uniform(-3.5, 3))
     count = length // note + 1
@@ -118,8 +115,8 @@ def _notes(length: int, rng: Generator) -> Signal:
     return np.asarray(signal * envelope + rng.normal(0, 10 ** rng.uniform(-4, -1), length))
 
 
-def _engine(length: int, rng: Generator) -> Signal:
-    """Bangs at a wandering rate, through a rough resonance, with noise that follows them."""
+def _engine(length: int, rng: Generator) -> Waveform:
+    """Make bangs at a wandering rate, through a rough resonance, with noise that follows them."""
     octaves = rng.uniform(3.5, 8) + _wander(length, rng.uniform(0.3, 2), rng) * rng.uniform(0, 0.4)
     turns = np.cumsum(2**octaves) / RATE_HZ
     bangs = np.diff(np.floor(turns), prepend=0) * rng.normal(1, rng.uniform(0, 0.5), length)
@@ -128,8 +125,8 @@ def _engine(length: int, rng: Generator) -> Signal:
     return _colour(_unit(body) + rush, np.linspace(0, rng.uniform(-30, 5), 8) + rng.normal(0, 5, 8))
 
 
-def _knocks(length: int, rng: Generator) -> Signal:
-    """Ticks, steps, drums or clatter: in time, or at random."""
+def _knocks(length: int, rng: Generator) -> Waveform:
+    """Make ticks, steps, drums or clatter, in time or at random."""
     gap = round(RATE_HZ * 2 ** rng.uniform(-4, 0))
     times = np.cumsum(gap * rng.uniform(1 - rng.choice([0, 0.9]), 1, 2 * length // gap + 1))
     hits = np.zeros(length)
@@ -139,39 +136,39 @@ def _knocks(length: int, rng: Generator) -> Signal:
     return _colour(sound, rng.normal(0, 10, 8))
 
 
-def _ring(seconds: float, rng: Generator) -> Signal:
-    """Noise that dies away by 60 dB in this time."""
+def _ring(seconds: float, rng: Generator) -> Waveform:
+    """Make noise that dies away by 60 dB in this time."""
     length = round(seconds * RATE_HZ)
     return rng.normal(size=length) * np.geomspace(1, 1e-3, length)
 
 
-def _wander(length: int, turns_per_s: float, rng: Generator) -> Signal:
+def _wander(length: int, turns_per_s: float, rng: Generator) -> Waveform:
     knots = rng.normal(size=int(length / RATE_HZ * turns_per_s) + 2)
     return np.interp(np.linspace(0, len(knots) - 1, length), np.arange(len(knots)), knots)
 
 
-def _colour(signal: Signal, gains_db: Signal) -> Signal:
+def _colour(signal: Waveform, gains_db: Waveform) -> Waveform:
     size = scipy.fft.next_fast_len(len(signal), real=True)
     spectrum = np.fft.rfft(signal, size)
     return np.fft.irfft(spectrum * _response(len(spectrum), gains_db), size)[: len(signal)]
 
 
-def _response(frequencies: int, gains_db: Signal) -> Signal:
-    """A smooth frequency response, given at points evenly spaced in pitch."""
+def _response(frequencies: int, gains_db: Waveform) -> Waveform:
+    """Interpolate a gain for each frequency, from points that are evenly spaced in pitch."""
     hz = np.linspace(0, RATE_HZ / 2, frequencies)
     return np.interp(hz, np.geomspace(80, RATE_HZ / 2, len(gains_db)), 10 ** (gains_db / 20))
 
 
-def _reverberate(signal: Signal, rng: Generator) -> Signal:
+def _reverberate(signal: Waveform, rng: Generator) -> Waveform:
     tail = _ring(rng.uniform(0.1, 0.7), rng)
     response = tail / np.linalg.norm(tail) * 10 ** (rng.uniform(-20, 2) / 20)
     response[0] = 1
     return np.asarray(scipy.signal.oaconvolve(signal, response)[: len(signal)])
 
 
-def _unit(signal: Signal) -> Signal:
+def _unit(signal: Waveform) -> Waveform:
     return signal / max(float(signal.std()), 1e-9)
 
 
-def _to_pcm(signal: Signal) -> Pcm:
+def _to_pcm(signal: Waveform) -> Pcm:
     return (signal * (16000 / max(float(np.abs(signal).max()), 1e-9))).astype(np.int16)

@@ -1,4 +1,4 @@
-"""The people of a training run: who is positive, who is usable, and who is in which fold."""
+"""This module sorts the people of a training run: who is positive, usable, and in which fold."""
 
 from collections.abc import Collection, Sequence
 from itertools import compress
@@ -16,7 +16,7 @@ from epivox.model.training.fit import Mask, Material, Split
 from epivox.model.training.folds import deal_folds
 from epivox.model.training.manifest import Example
 from epivox.model.training.provenance import speaker_groups
-from epivox.model.training.recipe import Recipe
+from epivox.model.training.recipe import NetworkRecipe
 from epivox.progress import parallel
 
 _STOPPING_SHARE = 0.15
@@ -27,14 +27,17 @@ def _sound(task: Task) -> Task:
 
 
 class Study:
-    """Recordings of the model's tasks are studied. The rest teach it what to take or refuse."""
+    """A study holds a training run's recordings, with a value per recording in each array.
+
+    Recordings of the model's tasks are studied. The rest teach it what to take or refuse.
+    """
 
     def __init__(
         self,
         examples: Sequence[Example],
         flagged: Collection[str],
         tasks: Collection[Task],
-        recipe: Recipe,
+        recipe: NetworkRecipe,
         preprocessor: Preprocessor,
     ) -> None:
         sounds = set(map(_sound, tasks))
@@ -55,9 +58,9 @@ class Study:
         self.sounds = list(map(fingerprint, self.audio))
         self._people = np.array(speaker_groups(self.examples, self.sounds))
         self.fold = self._folds(recipe)
-        """Of each recording. People who gave only other sounds are in none, as -1."""
+        """Each recording has a fold. It is -1 for people who gave only other sounds."""
 
-    def material(self, recipe: Recipe) -> Material:
+    def material(self, recipe: NetworkRecipe) -> Material:
         needed = [recipe.min_seconds.get(one.task, 0) for one in self.examples]
         audible = self._seconds > 0
         usable = self.studied & audible & (self._seconds >= needed)
@@ -69,8 +72,8 @@ class Study:
         right, wrong = usable | (audible & self._alike & ~self.studied), audible & ~self._alike
         return Material(self.audio, weights, wanted, np.flatnonzero(right), np.flatnonzero(wrong))
 
-    def split(self, without: Collection[int], recipe: Recipe, material: Material) -> Split:
-        """Everyone outside these folds, less some of each class if they must time the stop."""
+    def split(self, without: Collection[int], recipe: NetworkRecipe, material: Material) -> Split:
+        """Train on everyone outside these folds, less some of each class to time an early stop."""
         inside = ~np.isin(self.fold, list(without))
         stop = np.zeros_like(inside)
         if recipe.patience:
@@ -83,7 +86,7 @@ class Study:
             raise InputError("a fold has only one class left to learn from; add people")
         return Split(inside & ~stop, stop)
 
-    def _folds(self, recipe: Recipe) -> np.ndarray:
+    def _folds(self, recipe: NetworkRecipe) -> np.ndarray:
         people = self._people[self.studied].tolist()
         strata = [(e.task, e.channel, e.label) for e in compress(self.examples, self.studied)]
         dealt = deal_folds(people, strata, recipe.folds, recipe.seed)

@@ -1,4 +1,4 @@
-"""Training the three-task method, and cross-validating it by person."""
+"""This module trains the three-task method, and cross-validates it by person."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -31,13 +31,13 @@ from epivox.progress import parallel
 
 MIN_SECONDS: dict[Task, float] = {"speech": 2.0, "sentence": 0.5, "vowel": 0.5, "cough": 0.1}
 MIN_PEOPLE = 4
-"""Of each class, for each task."""
+"""Each class needs this many people for each task."""
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SvmRecipe:
     classes: list[str]
-    """The negative one first."""
+    """The negative class comes first."""
     flagged: list[str]
     min_seconds: dict[Task, float]
     features: FeatureSetName = "epivox"
@@ -46,7 +46,7 @@ class Recipe:
     seed: int = 0
 
 
-class Visit(NamedTuple):
+class MeasuredVisit(NamedTuple):
     examples: list[Example]
     sounds: list[bytes]
     speaker: str
@@ -58,7 +58,7 @@ class Visit(NamedTuple):
 
 
 def plan_tasks(examples: Sequence[Example], wanted: Sequence[str]) -> dict[Task, float]:
-    """The least seconds for each `TASK[=SECONDS]`, or for every task that was recorded."""
+    """Return the least seconds for each `TASK[=SECONDS]`, or for every task that was recorded."""
     recorded = {t: s for t, s in MIN_SECONDS.items() if any(one.task == t for one in examples)}
     chosen: dict[Task, float] = {}
     for text in wanted:
@@ -73,7 +73,7 @@ def plan_tasks(examples: Sequence[Example], wanted: Sequence[str]) -> dict[Task,
     return chosen or recorded
 
 
-def measure_visits(examples: Sequence[Example], recipe: Recipe) -> list[Visit]:
+def measure_visits(examples: Sequence[Example], recipe: SvmRecipe) -> list[MeasuredVisit]:
     feature_set = open_feature_set(recipe.features)
     sounds = [b""] * len(examples)
 
@@ -90,12 +90,16 @@ def measure_visits(examples: Sequence[Example], recipe: Recipe) -> list[Visit]:
     measured = list(parallel(features, grouped, "Features"))
     speakers = speaker_groups(examples, sounds)
     return [
-        Visit([examples[i] for i in group], [sounds[i] for i in group], speakers[group[0]], one)
+        MeasuredVisit(
+            [examples[i] for i in group], [sounds[i] for i in group], speakers[group[0]], one
+        )
         for group, one in zip(grouped, measured, strict=True)
     ]
 
 
-def fit(training: Sequence[Visit], recipe: Recipe, chosen_by: Panel | None = None) -> Panel:
+def fit(
+    training: Sequence[MeasuredVisit], recipe: SvmRecipe, chosen_by: Panel | None = None
+) -> Panel:
     """Scale, select, rank and fit. With `chosen_by`, take its scaling and features instead."""
     panel = Panel({}, {pair: {} for pair in combinations(recipe.classes, 2)})
     for task in recipe.min_seconds:
@@ -114,9 +118,12 @@ def fit(training: Sequence[Visit], recipe: Recipe, chosen_by: Panel | None = Non
 
 
 def cross_validate(
-    everyone: Sequence[Visit], recipe: Recipe, chosen_by: Panel | None = None
+    everyone: Sequence[MeasuredVisit], recipe: SvmRecipe, chosen_by: Panel | None = None
 ) -> list[Margins | None]:
-    """Each visit's votes from classifiers that never heard its speaker. None if it is unusable."""
+    """Return each visit's votes from classifiers that never heard its speaker.
+
+    A visit that is unusable has None.
+    """
     return [
         panel.margins(visit.measured.features) if visit.measured.features else None
         for visit, panel in zip(everyone, strangers(everyone, recipe, chosen_by), strict=True)
@@ -124,9 +131,9 @@ def cross_validate(
 
 
 def strangers(
-    everyone: Sequence[Visit], recipe: Recipe, chosen_by: Panel | None = None
+    everyone: Sequence[MeasuredVisit], recipe: SvmRecipe, chosen_by: Panel | None = None
 ) -> list[Panel]:
-    """For each visit, the panel that was fitted without its fold."""
+    """Return, for each visit, the panel that was fitted without its fold."""
     folds = deal_folds(
         [visit.speaker for visit in everyone],
         [(visit.label, *sorted(visit.measured.features)) for visit in everyone],
@@ -142,7 +149,7 @@ def strangers(
     return [panels[fold] for fold in folds]
 
 
-def require_enough_people(everyone: Sequence[Visit], recipe: Recipe) -> None:
+def require_enough_people(everyone: Sequence[MeasuredVisit], recipe: SvmRecipe) -> None:
     for task in recipe.min_seconds:
         for label in recipe.classes:
             members = [visit for visit in everyone if visit.label == label]
@@ -158,6 +165,7 @@ def require_enough_people(everyone: Sequence[Visit], recipe: Recipe) -> None:
 
 
 def _fit_scaler(rows: Floats) -> Scaler:
+    """Fit the scaling of each feature, and the limit of strangeness, on trials by features."""
     known = ~np.isnan(rows)
     counts = np.maximum(known.sum(axis=0, dtype=np.float32), 1)
     mean = np.nansum(rows, axis=0) / counts

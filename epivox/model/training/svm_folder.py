@@ -1,4 +1,4 @@
-"""Training an SVM model into its folder, with the card that reports its cross-validation."""
+"""This module trains an SVM model into its folder, with a card on its cross-validation."""
 
 import hashlib
 from collections import Counter
@@ -15,7 +15,13 @@ from epivox.model.svm.voting import THRESHOLD, Margins, Vote, vote
 from epivox.model.training.card import write_card
 from epivox.model.training.provenance import write_provenance
 from epivox.model.training.publishing import Naming, describe, write_folder
-from epivox.model.training.svm import Recipe, Visit, cross_validate, fit, require_enough_people
+from epivox.model.training.svm import (
+    MeasuredVisit,
+    SvmRecipe,
+    cross_validate,
+    fit,
+    require_enough_people,
+)
 from epivox.model.training.validation import Scored
 
 _ROOMS = (
@@ -28,8 +34,10 @@ _LICENCE = (
 )
 
 
-def train_svm(everyone: Sequence[Visit], recipe: Recipe, naming: Naming, folder: Path) -> str:
-    """Return the card."""
+def train_svm(
+    everyone: Sequence[MeasuredVisit], recipe: SvmRecipe, naming: Naming, folder: Path
+) -> str:
+    """Write the model's folder, and return its card."""
     require_enough_people(everyone, recipe)
     panel = fit(everyone, recipe)
     honest, optimistic = cross_validate(everyone, recipe), cross_validate(everyone, recipe, panel)
@@ -83,13 +91,13 @@ def train_svm(everyone: Sequence[Visit], recipe: Recipe, naming: Naming, folder:
     return card
 
 
-def _votes(margins: Sequence[Margins | None], recipe: Recipe) -> list[Vote | None]:
+def _votes(margins: Sequence[Margins | None], recipe: SvmRecipe) -> list[Vote | None]:
     return [vote(one, recipe.flagged) if one else None for one in margins]
 
 
 def _figures(
-    everyone: Sequence[Visit],
-    recipe: Recipe,
+    everyone: Sequence[MeasuredVisit],
+    recipe: SvmRecipe,
     honest: Sequence[Margins | None],
     optimistic: Sequence[Margins | None],
 ) -> str:
@@ -140,7 +148,7 @@ def _pair_row(honest: PairResult, optimistic: Estimate | None) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
 
-def _discards(everyone: Sequence[Visit]) -> list[str]:
+def _discards(everyone: Sequence[MeasuredVisit]) -> list[str]:
     reasons = Counter(
         f"{task}: {reason.partition(':')[0]}"
         for visit in everyone

@@ -1,4 +1,4 @@
-"""The U-Net that tells a voice from its background, and its training."""
+"""This module builds and trains the U-Net that tells a voice from its background."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -18,18 +18,20 @@ from epivox.model.training.sounds import Sounds
 
 _WIDTHS = (16, 32, 48, 64)
 _BATCH = 12
-_SHARES = {"vowel": 0.4, "cough": 0.2}  # enough to survive, but not to make noise sound like them
+# Vowels and coughs are drawn often enough to be kept, but not so often that noise passes for them.
+_SHARES = {"vowel": 0.4, "cough": 0.2}
 _CLIP = 159 * 256  # 160 frames, about 2.5 s
 
 
 class UNet(nn.Module):
-    """From (clips, frames, bands) of `band_levels` to a mask of the same shape."""
+    """This turns `band_levels` into a mask. Both are clips by frames by bands."""
 
     def __init__(self) -> None:
         super().__init__()
         first, last = _WIDTHS[0], _WIDTHS[-1]
         self.enter = _block(3, first, stride=(1, 2))
-        self.place = nn.Parameter(torch.zeros(first, 1, BANDS // 2))  # pitch is not position-free
+        # A learned offset for each band tells the convolutions at which pitch they are.
+        self.place = nn.Parameter(torch.zeros(first, 1, BANDS // 2))
         self.down = nn.ModuleList(_block(a, b, stride=(2, 2)) for a, b in pairwise(_WIDTHS))
         self.context = nn.ModuleList(_block(last, last, dilation=(d, 1)) for d in (1, 3, 9))
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(_WIDTHS))
@@ -57,7 +59,10 @@ class UNet(nn.Module):
 def train_separator(
     voices: Sequence[tuple[Task, Pcm]], backgrounds: Sequence[Sequence[Pcm]], steps: int, seed: int
 ) -> bytes:
-    """Maximise the ratio of voice to error. Hoarse voices are targets too, roughness and all."""
+    """Train the U-Net to maximise the ratio of voice to error, and return its ONNX graph.
+
+    Hoarse voices are targets too, roughness and all.
+    """
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     sounds = Sounds(backgrounds, rng)
@@ -87,9 +92,10 @@ def train_separator(
 
 
 def _pair(pcm: Pcm, sounds: Sounds, rng: np.random.Generator) -> tuple[Floats, Spectra, Spectra]:
-    """A mixture's levels and spectra, and the spectra of the voice in it.
+    """Mix a voice with noise. Return the mixture's levels, its spectra, and the voice's spectra.
 
-    The few voices at hand are made many by changing their speed, room and microphone.
+    Levels are frames by bands, and spectra are frames by frequencies. The few voices at hand are
+    made many by changing their speed, room and microphone.
     """
     rate_hz = 500 * rng.integers(25, 40)
     samples = soxr.resample(random_window(pcm, _CLIP, rng).astype(np.float32), RATE_HZ, rate_hz)

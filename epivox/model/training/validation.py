@@ -1,4 +1,4 @@
-"""From the scores of people outside training to a threshold, bins and counts."""
+"""This module turns the scores of people outside training into a threshold, bins and counts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -20,7 +20,10 @@ class Scored(NamedTuple):
 
 
 def cut_points(scored: Sequence[Scored], specificity: float) -> tuple[float, list[float]]:
-    """The threshold and the bin edges: quantiles of the negatives, each task weighing the same."""
+    """Return the threshold and the bin edges, as quantiles of the negatives' scores.
+
+    Each task weighs the same.
+    """
     negatives = [(s.task, s.score) for s in scored if not s.positive and s.score is not None]
     sizes = Counter(task for task, _ in negatives)
     threshold, *edges = np.quantile(

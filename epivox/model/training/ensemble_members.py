@@ -1,4 +1,4 @@
-"""The models inside a fusion or a cascade, and their scores on people whom they never heard."""
+"""This module scores people with the members of a fusion or a cascade, never on their training."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -22,13 +22,15 @@ from epivox.model.training.validation import Scored
 from epivox.progress import parallel
 
 
-class Visit(NamedTuple):
+class FingerprintedVisit(NamedTuple):
     examples: list[Example]
     sounds: list[bytes]
     speaker: str
 
 
-class Source:
+class Member:
+    """A member is a trained model that is to become part of an ensemble."""
+
     def __init__(self, folder: Path, *kinds: str) -> None:
         self.folder, self.screener = folder, load_screener(str(folder))
         self.model = self.screener.description
@@ -38,8 +40,8 @@ class Source:
             raise InputError(f"{folder} does not say whom it was trained on: train it again")
         self._provenance = provenance
 
-    def score(self, visit: Visit) -> float | None:
-        """The stored out-of-fold score if the member was trained on this person, else a new one."""
+    def score(self, visit: FingerprintedVisit) -> float | None:
+        """Return the stored out-of-fold score of a person from training, or else a new score."""
         found = [
             self._provenance.find_sound(sound)
             for one, sound in zip(visit.examples, visit.sounds, strict=True)
@@ -53,8 +55,8 @@ class Source:
         known = [score for score in stored if score is not None]
         return fmean(known) if known else None
 
-    def milliseconds(self, sample: Sequence[Visit]) -> float:
-        """CPU time for a visit."""
+    def milliseconds(self, sample: Sequence[FingerprintedVisit]) -> float:
+        """Measure the mean CPU time that screening a visit takes."""
         spent = 0.0
         for visit in sample:
             recordings = [(one.task, read_audio(one.path)) for one in visit.examples]
@@ -64,14 +66,18 @@ class Source:
         return 1000 * spent / len(sample)
 
 
-class Members:
-    """By role, which is also the name of the member's folder inside the joint model's."""
+class EnsembleMembers:
+    """This holds the members by role, and the visits that they are validated on.
 
-    def __init__(self, sources: Mapping[str, Source], examples: Sequence[Example]) -> None:
-        self.sources = sources
-        models = [source.model for source in sources.values()]
+    A role is also the name of the member's folder inside the ensemble's.
+    """
+
+    def __init__(self, members: Mapping[str, Member], examples: Sequence[Example]) -> None:
+        self.members = members
+        models = [member.model for member in members.values()]
         self.asks: list[Task] = []
-        for model in reversed(models):  # the last one's tasks, and another's only if it must
+        # Ask for the last member's tasks, and for another's only if it takes none of those.
+        for model in reversed(models):
             self.asks += [] if model.accepts(self.asks) else model.asks
         shared = [task for task in models[0].min_seconds if all(m.accepts([task]) for m in models)]
         self.min_seconds = {
@@ -82,17 +88,19 @@ class Members:
         self._sounds = sounds = fingerprints(examples)
         speakers = speaker_groups(examples, sounds)
         self.visits = [
-            Visit([examples[i] for i in group], [sounds[i] for i in group], speakers[group[0]])
+            FingerprintedVisit(
+                [examples[i] for i in group], [sounds[i] for i in group], speakers[group[0]]
+            )
             for group in visits(examples)
         ]
 
     def scores(self) -> list[list[float | None]]:
-        """For each visit, each member's."""
-        sources = self.sources.values()
-        return list(parallel(lambda v: [one.score(v) for one in sources], self.visits, "Scores"))
+        """Return the scores: visits by members."""
+        members = self.members.values()
+        return list(parallel(lambda v: [one.score(v) for one in members], self.visits, "Scores"))
 
     def scored(self, flagged: Sequence[str], scores: Sequence[float | None]) -> list[Scored]:
-        """From the joint model's score for each visit, filed under the first task asked for."""
+        """File the ensemble's score for each visit under the first task asked for that it has."""
         rows = []
         for visit, score in zip(self.visits, scores, strict=True):
             task = next(t for t in self.min_seconds if any(e.task == t for e in visit.examples))
@@ -102,7 +110,7 @@ class Members:
         return rows
 
     def copy_into(self, folder: Path) -> None:
-        for role, source in self.sources.items():
-            if source.folder.resolve() != (folder / role).resolve():
-                shutil.copytree(source.folder, folder / role, dirs_exist_ok=True)
+        for role, member in self.members.items():
+            if member.folder.resolve() != (folder / role).resolve():
+                shutil.copytree(member.folder, folder / role, dirs_exist_ok=True)
         write_provenance(folder, self._examples, sounds=self._sounds)

@@ -1,4 +1,4 @@
-"""Random training images. Each is settled by the seed and its number, so a run can resume."""
+"""This module draws random training images. The seed settles each one, so a run can resume."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,15 +10,17 @@ from numpy.random import Generator
 from epivox.audio import RATE_HZ, Floats, Pcm, piece_bounds
 from epivox.model.preprocess import Preprocessor
 from epivox.model.training.corpus import random_window
-from epivox.model.training.recipe import Recipe
+from epivox.model.training.recipe import NetworkRecipe
 from epivox.model.training.sounds import Sounds
 
 _SPEEDS = (0.9, 0.95, 1.0, 1.05, 1.1)
 
 
 @dataclass(frozen=True)
-class Draws:
-    recipe: Recipe
+class Sampler:
+    """A sampler draws images of voices and backgrounds: 3 resolutions by bands by frames."""
+
+    recipe: NetworkRecipe
     preprocessor: Preprocessor
     backgrounds: Sequence[Sequence[Pcm]]
 
@@ -26,7 +28,7 @@ class Draws:
         return np.random.default_rng([self.recipe.seed, *stream])
 
     def voice(self, pcm: Pcm, rng: Generator, degraded_share: float) -> Floats:
-        """A random window of a recording. One that falls in a pause is drawn again."""
+        """Draw the image of a random window of a recording. One in a pause is drawn again."""
         for _ in range(20):
             window = random_window(pcm, self._window, rng)
             if rng.random() < degraded_share:
@@ -38,7 +40,7 @@ class Draws:
         return next(image for image in pieces if image is not None)  # none is wholly silent
 
     def background(self, rng: Generator) -> Floats:
-        """A sound with nobody in it, that still passes the voice activity detector."""
+        """Draw the image of a sound with nobody in it that passes the voice activity detector."""
         while True:
             length = int(self._window * rng.uniform(0.2, 1))
             sound = Sounds(self.backgrounds, rng).non_speech(length)
@@ -51,7 +53,7 @@ class Draws:
 
     @property
     def _window(self) -> int:
-        """Longer than a segment, since its pauses will go."""
+        """Return a window's length. It is longer than a segment, since its pauses will go."""
         return round(1.3 * self.recipe.preprocessing.speech.segment_s * RATE_HZ)
 
     def _image(self, pcm: Pcm, rng: Generator, least_s: float) -> Floats | None:

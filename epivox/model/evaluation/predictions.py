@@ -1,4 +1,4 @@
-"""Running a model over a manifest, once it is certain that the model never heard it."""
+"""This module runs a model over a manifest, once it is certain that the model never heard it."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -36,8 +36,8 @@ CHANNELS: dict[str, Callable[[Pcm, int], Pcm]] = {
 }
 
 
-class Observation(NamedTuple):
-    """What became of one screening: a recording, or a visit for a model that joins them."""
+class Prediction(NamedTuple):
+    """A prediction is the outcome for a recording, or for a visit if the model joins them."""
 
     example: Example
     speaker: str
@@ -50,7 +50,7 @@ class Observation(NamedTuple):
 
 
 def training_records(folder: Path) -> list[Provenance]:
-    """The model's own, and those of a fusion model's members."""
+    """Read the model's own provenance, and that of its members if it has any."""
     paths = [*folder.glob(FILE), *folder.glob(f"*/{FILE}")]
     return [record for path in paths if (record := read_provenance(path.parent))]
 
@@ -59,10 +59,10 @@ def joins_recordings(screener: Screener) -> bool:
     return isinstance(screener, SvmScreener) or len(screener.description.asks) > 1
 
 
-def observe(
+def predict(
     screener: Screener, examples: Sequence[Example], records: Sequence[Provenance], simulate: bool
-) -> list[Observation]:
-    """Raise `InputError` if training had one of the people or sounds."""
+) -> list[Prediction]:
+    """Screen the examples. Raise `InputError` if training had one of the people or sounds."""
     people = {e.person for e in examples if any(r.has_person(e.person) for r in records)}
     if people:
         raise InputError(
@@ -83,7 +83,7 @@ def observe(
         )
     speakers = speaker_groups(examples, sounds)
 
-    def one_screening(positions: list[int]) -> Observation:
+    def one_screening(positions: list[int]) -> Prediction:
         first = positions[0]
         recordings = [(examples[i].task, read_audio(examples[i].path)) for i in positions]
         if isinstance(screener, SvmScreener):
@@ -102,7 +102,7 @@ def observe(
             if simulate
         }
         qualities = [measure_quality(pcm) for _, pcm in recordings]
-        return Observation(
+        return Prediction(
             example=examples[first],
             speaker=speakers[first],
             seconds=sum(len(pcm) for _, pcm in recordings) / RATE_HZ,
