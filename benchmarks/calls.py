@@ -37,12 +37,14 @@ from epivox.cli.gateway import ways_in
 from epivox.cli.listener import Listener
 from epivox.cli.settings import Settings
 from epivox.messages import ModelDescription, Screening
-from epivox.store.access import issue_token, register_device
-from epivox.store.records import Device, Grant
+from epivox.store.records import CatalogueEntry, Device, Grant
 from epivox.streams.queues.spool import Spool
 from epivox.streams.telephony.prompt_audio import PromptAudio
 from epivox.streams.visit.recording_attempt import RecordingAttempt
 from epivox.streams.visit.script import ENGLISH, Step
+from epivox.surveillance.access import issue_token
+from epivox.surveillance.devices import register_device
+from epivox.surveillance.models import state_service
 from epivox.web import create_app
 
 SECRET = "benchmark"
@@ -217,7 +219,7 @@ def prepare_store():
     fields = dict.fromkeys(["name", "version", "detects", "caveat"], "benchmark")
     needs = {"min_seconds": {"speech": 5}, "asks": ["speech"]}
     model = ModelDescription(**fields, **needs, threshold=0.5, bin_edges=[], validation=[])
-    store.models.put("benchmark", model)
+    state_service(store, [CatalogueEntry(description=model)])
     return issue_token(store, Grant(name="line", role="device"))
 
 

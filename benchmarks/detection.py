@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import trange
 
 from epivox.epi import NORMAL
-from epivox.epi.detection import FALSE_WATCHES_PER_YEAR, Stratum, detect
+from epivox.epi.detection import FALSE_WATCHES_PER_YEAR, DeviceSums, detect
 from epivox.epi.prevalence import calibrate
 from epivox.epi.simulation import DAILY_WOBBLE, Scores, visitors
 
@@ -69,15 +69,13 @@ def simulate(rng, case):
             bins = scores.draw(rng, edges, n, case.prevalence, shift + offset)
             weights, _ = calibrate(model, channel, "speech")
             weights = np.insert(weights, extra, weights[extra])
-            strata.append(
-                Stratum(np.arange(DEVICES), np.array([n, bins @ weights, bins @ weights**2]))
-            )
+            strata.append(np.array([n, bins @ weights, bins @ weights**2]))
             by_bin += bins.sum(axis=0)
     if case.upgrade:  # the new version has a series of its own; the old one has no new day
-        strata = [Stratum(one.devices, one.sums * (DAY >= 1)) for one in strata]
+        strata = [sums * (DAY >= 1) for sums in strata]
     strict = np.searchsorted(edges, model.bin_edges[6])
     counts = by_bin.sum(1), by_bin[:, extra + 1 :].sum(1), by_bin[:, strict + 1 :].sum(1)
-    return detect(strata, FALSE_WATCHES_PER_YEAR, start=LEAD), counts
+    return detect(DeviceSums.of_one_region(strata), FALSE_WATCHES_PER_YEAR, start=LEAD)[0], counts
 
 
 def windows(values, length, gap):
@@ -144,14 +142,14 @@ def main():
     rng, runs = np.random.default_rng(arguments.seed), arguments.runs
 
     signals, counts = run(rng, Case(), 2 * runs)
-    false = np.mean([bool(one.course.watches) for one in signals])
+    false = np.mean([bool(one.watches) for one in signals])
     limits = {name: np.quantile(s.max(axis=1), 1 - false) for name, s in rivals(counts).items()}
     print(f"Rivals are tuned to {100 * false:.1f} % false alarms in {JUDGED} days.\n")
     print("| Case | Watch | Alert | Fault |", " | ".join(limits), "|\n" + "|---" * 8 + "|")
     for title, case in CASES.items():
         signals, counts = run(rng, case, runs)
         columns = [
-            [first_day(one.course.watches) for one in signals],
+            [first_day(one.watches) for one in signals],
             [first_day(one.alerts) for one in signals],
             [first_day(r for some in one.faults.values() for r in some) for one in signals],
         ]
@@ -165,7 +163,7 @@ def main():
     for per_day in 5, 30, 100, 500, 10_000:
         signals, _ = run(rng, Case(per_day=per_day, days=LEAD + 365), runs // 4)
         found = [
-            (len(one.course.watches), len(one.alerts), sum(map(len, one.faults.values())))
+            (len(one.watches), len(one.alerts), sum(map(len, one.faults.values())))
             for one in signals
         ]
         print(f"| {per_day:,} |", " | ".join(f"{x:.2f}" for x in np.mean(found, axis=0)), "|")

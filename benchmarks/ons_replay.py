@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from epivox.epi.detection import FALSE_WATCHES_PER_YEAR, Stratum, detect
+from epivox.epi.detection import FALSE_WATCHES_PER_YEAR, DeviceSums, detect
 from epivox.epi.prevalence import calibrate
 from epivox.epi.simulation import DAILY_WOBBLE, Scores, visitors
 
@@ -27,9 +27,9 @@ def replay(rng, curve, per_day):
     weights, _ = calibrate(model, "kiosk", "speech")
     n = visitors(rng, np.full((DEVICES, 1), per_day / DEVICES), len(curve), weekday=5)
     bins = scores.draw(rng, model.bin_edges, n, curve, rng.normal(0, DAILY_WOBBLE, len(curve)))
-    stratum = Stratum(np.arange(DEVICES), np.array([n, bins @ weights, bins @ weights**2]))
-    found = detect([stratum], FALSE_WATCHES_PER_YEAR, faults=False)
-    return found.course.watches, found.alerts
+    series = DeviceSums.of_one_region([np.array([n, bins @ weights, bins @ weights**2])])
+    [found] = detect(series, FALSE_WATCHES_PER_YEAR, faults=False)
+    return found.watches, found.alerts
 
 
 def main():

@@ -37,7 +37,7 @@ def estimates(bins, flagged, one):
     n, hits = bins.sum(), bins[flagged:].sum()
 
     def or_miss(found, mean):
-        return found or (np.clip(mean, 0, 1), np.nan, np.nan)
+        return (np.clip(mean, 0, 1), np.nan, np.nan) if np.isnan(found[0]) else found
 
     total, false_rate = bins @ one.weights, 1 - one.true_negatives / one.negatives
     return [

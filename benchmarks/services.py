@@ -23,10 +23,10 @@ from playwright.sync_api import sync_playwright
 from benchmarks.recordings import half_minutes
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import decode, encode_flac, encode_wav
-from epivox.store.health import latencies
 from epivox.store.redis import RedisStore
 from epivox.store.sqlite import SqliteStore
 from epivox.streams.queues.kafka import KafkaQueue, Topic
+from epivox.surveillance.health import latencies
 from tests.support.builders import screening
 from tests.support.deployments import Cluster, SingleMachine, bearer
 from tests.support.programs import EPIVOX, eventually, kafka_broker, program, redis_server

@@ -2,14 +2,18 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import Any, BinaryIO, Literal, TypeVar
 
 from tqdm import tqdm
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+_BAR: dict[str, Any] = {"leave": False, "delay": 2, "mininterval": 1}
+"""A bar appears once the work has taken two seconds."""
 
 
 def cores() -> int:
@@ -17,14 +21,26 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def progress_bar(items: Iterable[T], title: str, **options: Any) -> "tqdm[T]":
+    return tqdm(items, title, **_BAR, **options)
+
+
+@contextmanager
+def file_with_progress(
+    file: BinaryIO, method: Literal["read", "write"], title: str, size: int | None = None
+) -> Iterator[Any]:
+    """Wrap a file, so that a bar follows the bytes that are read or written."""
+    with tqdm.wrapattr(file, method, size, desc=title, **_BAR) as wrapped:
+        yield wrapped
+
+
 def parallel(
     function: Callable[[T], U], items: Sequence[T], title: str, jobs: int | None = None
 ) -> Iterator[U]:
-    """Map a function in threads, and yield in order. A bar appears after two seconds."""
+    """Map a function in threads, and yield in order."""
     pool = ThreadPoolExecutor(jobs or cores())
     try:
-        results = pool.map(function, items)
-        yield from tqdm(results, title, len(items), leave=False, delay=2, mininterval=1)
+        yield from progress_bar(pool.map(function, items), title, total=len(items))
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -6,14 +6,16 @@ from fastapi.testclient import TestClient
 
 from epivox.audio.codec import decode
 from epivox.messages import MAX_UPLOAD_BYTES, Screening
-from epivox.store.access import issue_token, register_device
 from epivox.store.records import Device, Grant
 from epivox.store.sqlite import SqliteStore
 from epivox.streams.gateway.intake import Intake
 from epivox.streams.gateway.routes import gateway_routes
 from epivox.streams.queues.spool import Spool
+from epivox.surveillance.access import issue_token
+from epivox.surveillance.devices import register_device
 from epivox.web import create_app
 from epivox.workers.scoring import Scorer
+from epivox.workers.screeners import OwnModel, Screeners
 from tests.support.builders import hiss, screening, wav
 from tests.support.deployments import bearer
 
@@ -23,8 +25,8 @@ AUDIO = wav(hiss(1))
 class Gateway:
     def __init__(self, folder, screener):
         self.store, self.spool = SqliteStore(folder / "db"), Spool(folder / "spool")
-        self.scorer = Scorer(self.store, [screener])
-        self.scorer.publish_models()
+        self.scorer = Scorer(self.store, screeners := Screeners(self.store, [OwnModel(screener)]))
+        screeners.announce()
         self.intake = Intake(self.store, self.spool)
         self.app = create_app(gateway_routes(self.intake))
         self.client = self.device("kiosk-1")

@@ -3,27 +3,21 @@ from unittest.mock import Mock
 import pytest
 
 from epivox.errors import UnavailableError
-from epivox.store.counting import OUTCOMES, as_numbers
 from epivox.workers.scoring import Scorer
-from tests.support.builders import hiss, screening, wav
+from epivox.workers.screeners import OwnModel, Screeners
+from tests.support.builders import hiss, outcomes_by_cell, screening, wav
 
 VISIT = screening(wav(hiss(1)))
 
 
 def scorer(store, screener):
-    return Scorer(store, [screener], sleep=lambda _: None)
+    return Scorer(store, Screeners(store, [OwnModel(screener)]), sleep=lambda _: None)
 
 
 def failing(screener, *errors):
     """A screener that raises these first."""
     verdict = screener.description.verdict(0.99)
     return Mock(description=screener.description, screen=Mock(side_effect=[*errors, verdict]))
-
-
-def counts(store):
-    [rows] = store.counts(["day/all/north"], "0", "9")
-    outcomes = (zip(OUTCOMES, as_numbers(numbers), strict=False) for _, _, numbers in rows)
-    return [{outcome: n for outcome, n in row if n} for row in outcomes]
 
 
 def test_a_channel_without_validation_gets_a_caution(store, screener):
@@ -40,34 +34,36 @@ def test_a_channel_without_validation_gets_a_caution(store, screener):
 
 
 def test_an_outage_of_any_length_uses_no_attempts(store, screener):
-    record, outage = store.record, iter(range(20))
+    commit, outage = store.commit, iter(range(20))
 
-    def flaky(*args):
-        if next(outage, None) is not None:
+    def flaky(change):
+        if change.markers and next(outage, None) is not None:
             raise UnavailableError("down")
-        record(*args)
+        return commit(change)
 
-    store.record = flaky
+    store.commit = flaky
     scorer(store, screener).handle(VISIT.pack())
-    assert counts(store) == [{"unusable": 1}]
+    assert outcomes_by_cell(store) == [{"unusable": 1}]
     assert not store.attempts.all()
 
 
 def test_a_lost_reply_counts_once(store, screener):
-    record = store.record
+    commit = store.commit
 
-    def unanswered(*args):
-        record(*args)
-        raise UnavailableError("no reply")
+    def unanswered(change):
+        done = commit(change)
+        if change.markers:
+            raise UnavailableError("no reply")
+        return done
 
-    store.record = unanswered
+    store.commit = unanswered
     scorer(store, screener).handle(VISIT.pack())
-    assert counts(store) == [{"unusable": 1}]
+    assert outcomes_by_cell(store) == [{"unusable": 1}]
 
 
 def test_two_failures_lose_nothing(store, screener):
     scorer(store, failing(screener, MemoryError, MemoryError)).handle(VISIT.pack())
-    assert counts(store)[0]["flagged"] == 1
+    assert outcomes_by_cell(store)[0]["flagged"] == 1
 
 
 def test_a_message_that_kills_three_workers_is_rejected(store, screener):
@@ -78,7 +74,7 @@ def test_a_message_that_kills_three_workers_is_rejected(store, screener):
     scorer(store, deadly).handle(VISIT.pack())
     assert "3 times" in store.results.get(VISIT.key).rejected
     assert [one.device for one in store.rejections.all().values()] == ["kiosk-1"]
-    assert not counts(store)
+    assert not outcomes_by_cell(store)
 
 
 def test_a_task_that_no_model_takes_is_rejected(store, screener):

@@ -21,6 +21,7 @@ from epivox.cli import (
     kiosk,
     lab,
     manifest,
+    model,
     region,
     screen,
     send,
@@ -55,7 +56,7 @@ for command in (
     withdraw.withdraw,
 ):
     app.command()(command)
-for group in device, token, region, lab, webhook, train, manifest:
+for group in device, token, region, model, lab, webhook, train, manifest:
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2])
 
 

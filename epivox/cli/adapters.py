@@ -1,4 +1,4 @@
-"""From settings to stores, queues and screeners."""
+"""These functions turn settings into stores, queues and screeners."""
 
 import logging
 import ssl
@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, TypeVar
 from epivox.cli.options import needs_extra
 from epivox.cli.settings import Settings, load_settings
 from epivox.errors import InputError
-from epivox.model import Screener
-from epivox.store import Store
+
+with needs_extra("server"):
+    from epivox.model import Screener
+    from epivox.store import Store, migrations
 
 if TYPE_CHECKING:
     from epivox.store.redis import RedisStore
@@ -46,13 +48,13 @@ def redis_store(settings: Settings) -> "RedisStore":
 
 def local_store(settings: Settings) -> Store:
     store = sqlite_store(settings)
-    store.check_format()
+    migrations.prepare(store)
     return store
 
 
 def cluster_store(settings: Settings) -> Store:
     store = redis_store(settings)
-    store.check_format()
+    migrations.prepare(store)
     if unsafe := store.unsafe_settings():
         log.warning("Redis can forget counted screenings; set %s", ", ".join(unsafe))
     return store
@@ -97,10 +99,6 @@ def cluster_topic(settings: Settings) -> "Topic":
 
 def screeners(settings: Settings) -> list[Screener]:
     with needs_extra("server"):
-        from epivox.model.loading import load_screener
+        from epivox.model.loading import load_screeners
 
-    with needs_extra("gpu" if settings.device == "cuda" else "server"):
-        loaded = [load_screener(name, settings.device) for name in settings.models]
-    if len({(one.description.name, one.description.version) for one in loaded}) < len(loaded):
-        raise InputError("the same model is given twice, and would count each screening twice")
-    return loaded
+    return load_screeners(settings.models, settings.device)

@@ -1,5 +1,4 @@
 import gc
-import math
 import os
 import sys
 import threading
@@ -25,9 +24,10 @@ def demo(data: Data = None, host: Host = None, port: Port = None) -> None:
 def _new_store(settings: "Settings") -> "Store":
     from epivox.cli.adapters import local_store
     from epivox.errors import InputError
+    from epivox.store.base import ONLY
 
     def holds_real_data(old: "Store") -> bool:
-        return not old.is_simulated() and bool(old.read_all("region", 1))
+        return not old.is_simulated() and bool(old.regions.all(limit=1))
 
     if holds_real_data(local_store(settings)):
         raise InputError(f"{settings.data} holds real data: use another --data")
@@ -35,14 +35,14 @@ def _new_store(settings: "Settings") -> "Store":
     for file in settings.data.glob("epivox.sqlite*"):
         file.unlink(missing_ok=True)
     store = local_store(settings)
-    store.write("meta", "simulated", "", math.inf, replace=True)
+    store.simulated.put(ONLY, True)
     return store
 
 
 def _simulate(store: "Store", link: str) -> None:
+    from epivox.surveillance.alerts.monitor import run_pass
     from epivox.workers.background import repeat
     from epivox.workers.demo import DAYS, Demo
-    from epivox.workers.monitor import run_pass
 
     country = Demo(store)
     country.fill()

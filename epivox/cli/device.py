@@ -20,21 +20,16 @@ def add(
 ) -> None:
     """Register a device, and print its token."""
     from epivox.cli.adapters import chosen_store
-    from epivox.errors import InputError, validate
-    from epivox.store.access import issue_token, register_device, revoke_tokens
-    from epivox.store.records import Device, Grant, Region
+    from epivox.errors import validate
+    from epivox.store.records import Device, Region
+    from epivox.surveillance.devices import add_device
 
     device = validate(Device, {"name": name, "region": region, "channel": channel})
     zone = validate(Region, {"code": region, "timezone": timezone}).timezone if timezone else None
-    store = chosen_store(data)
-    if store.devices.get(device.name) and not replace:
-        raise InputError(f"device {device.name} exists; --replace gives it a new token")
-    home = register_device(store, device, zone)
-    if replace:
-        revoke_tokens(store, device.name, of_device=True)
+    home, token = add_device(chosen_store(data), device, zone, replace=replace)
     typer.echo(f"{device.name} counts in {home.code}, by days in {home.timezone}.", err=True)
     typer.echo("Its token is shown only now:", err=True)
-    print(issue_token(store, Grant(name=device.name, role="device")))
+    print(token)
 
 
 @app.command("list")
@@ -50,13 +45,6 @@ def list_devices(data: Data = None) -> None:
 def remove(name: str, data: Data = None) -> None:
     """Retire a device and revoke its token. Its screenings stay counted."""
     from epivox.cli.adapters import chosen_store
-    from epivox.errors import InputError
-    from epivox.store.access import revoke_tokens
+    from epivox.surveillance.devices import retire_device
 
-    store = chosen_store(data)
-    if not store.devices.get(name):
-        raise InputError(f"there is no device {name}")
-    revoke_tokens(store, name, of_device=True)
-    store.devices.delete(name)
-    store.heartbeats.delete(name)
-    store.sendings.delete(name)
+    retire_device(chosen_store(data), name)

@@ -76,8 +76,9 @@ def ways_in(settings: "Settings", store: "Store", queue: "Queue") -> list["APIRo
 
 def local_links(store: "Store", url: str) -> dict[str, str]:
     """What a single machine prints about its ways in, by title."""
-    from epivox.store.access import issue_token, register_device
     from epivox.store.records import Device, Grant
+    from epivox.surveillance.access import issue_token
+    from epivox.surveillance.devices import register_device
 
     if store.devices.get(_BROWSER) is None:
         register_device(store, Device(name=_BROWSER, region="local", channel="browser"), None)

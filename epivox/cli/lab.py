@@ -24,9 +24,9 @@ def import_table(
     """Match results to screenings, and print the model's local accuracy."""
     with needs_extra("server"):
         from epivox.cli.adapters import chosen_store
-        from epivox.dashboards.accuracy import by_laboratory
-        from epivox.store.cells import Reader
-        from epivox.store.lab import import_results
+        from epivox.surveillance.figures.accuracy import by_laboratory
+        from epivox.surveillance.lab import import_results
+        from epivox.surveillance.reader import Reader
         from epivox.tables import read_table
 
     store = chosen_store(data)
@@ -65,8 +65,8 @@ def recalibrate(
         from epivox.cli.adapters import chosen_store
         from epivox.model.loading import load_screener
         from epivox.model.recalibration import write_recalibrated
-        from epivox.store.cells import Reader
-        from epivox.store.lab import recalibrated
+        from epivox.surveillance.figures.accuracy import recalibrated
+        from epivox.surveillance.reader import Reader
 
     new = recalibrated(Reader(chosen_store(data)), load_screener(model).description)
     note = write_recalibrated(model, new, out)

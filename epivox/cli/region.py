@@ -17,7 +17,7 @@ def import_table(
 ) -> None:
     """Add or change regions. Totals follow the new tree, also for the past."""
     from epivox.cli.adapters import chosen_store
-    from epivox.store.region_table import import_regions
+    from epivox.surveillance.region_import import import_regions
     from epivox.tables import read_table
 
     regions = import_regions(chosen_store(data), read_table(table, columns))
@@ -33,7 +33,7 @@ def outlines(
 ) -> None:
     """Give the overview a map."""
     from epivox.cli.adapters import chosen_store
-    from epivox.store.region_table import import_outlines
+    from epivox.surveillance.region_import import import_outlines
     from epivox.tables import read_text
 
     codes = import_outlines(chosen_store(data), read_text(geojson))

@@ -1,4 +1,4 @@
-"""Making a scorer. Run as a module, this is one of `serve`'s scoring processes."""
+"""This module makes a scorer. Run by itself, it is one of `serve`'s scoring processes."""
 
 from collections.abc import Callable
 
@@ -11,27 +11,32 @@ from epivox.store import Store
 _NEEDED = {"data", "models", "shadow_models", "device", "keep_audio_days", "log_format"}
 
 
-def start_scorer(settings: Settings, store: Store) -> Callable[[bytes], None]:
-    """Load and publish the models, and return the handler of messages."""
+def start_scorer(settings: Settings, store: Store, *, alone: bool) -> Callable[[bytes], None]:
+    """Load and announce the models, and return the handler of messages."""
+    from epivox.model.transport import read_files
     from epivox.workers.scoring import Scorer
+    from epivox.workers.screeners import OwnModel, Screeners
 
-    both = adapters.screeners(
-        settings.model_copy(update={"models": settings.models + settings.shadow_models})
-    )
-    count = len(settings.models)
-    scorer = Scorer(store, both[:count], both[count:], adapters.archive(settings))
-    adapters.wait_for(scorer.publish_models)
-    return scorer.handle
+    names = settings.models + settings.shadow_models
+    loaded = adapters.screeners(settings.model_copy(update={"models": names}))
+    own = [
+        OwnModel(screener, name in settings.shadow_models, read_files(name))
+        for name, screener in zip(names, loaded, strict=True)
+    ]
+    screeners = Screeners(store, own, settings.device, alone=alone)
+    adapters.wait_for(screeners.announce)
+    return Scorer(store, screeners, adapters.archive(settings)).handle
 
 
-def scoring_children(settings: Settings, count: int) -> ProcessPool:
+def scoring_processes(settings: Settings, count: int) -> ProcessPool:
     return ProcessPool(__name__, count, settings.model_dump(mode="json", include=_NEEDED))
 
 
 def _prepare(fields: dict[str, object]) -> Callable[[bytes], None]:
     settings = Settings.model_validate(fields)
     start_logging(settings.log_format)
-    return start_scorer(settings, adapters.wait_for(lambda: adapters.sqlite_store(settings)))
+    store = adapters.wait_for(lambda: adapters.sqlite_store(settings))
+    return start_scorer(settings, store, alone=True)
 
 
 if __name__ == "__main__":

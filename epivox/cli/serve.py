@@ -44,12 +44,12 @@ def run_machine(
         from epivox.cli import adapters
         from epivox.cli.listener import Listener
         from epivox.cli.logs import start_logging
-        from epivox.cli.scorer import scoring_children
+        from epivox.cli.scorer import scoring_processes
         from epivox.dashboards.routes import dashboard_routes
         from epivox.progress import cores
-        from epivox.store.access import issue_token
         from epivox.store.records import Grant
         from epivox.streams.queues.spool import Spool
+        from epivox.surveillance.access import issue_token
         from epivox.web import create_app
         from epivox.workers.background import repeat
         from epivox.workers.upkeep import start_upkeep
@@ -61,7 +61,7 @@ def run_machine(
     spool.claim()
     store = open_store(settings)
     jobs = settings.jobs or min(8, cores())
-    scorers = scoring_children(settings, jobs)
+    scorers = scoring_processes(settings, jobs)
     scorers.start_one()
 
     def score() -> None:

@@ -20,8 +20,8 @@ def add(
     """Give a person a token, and print it."""
     from epivox.cli.adapters import chosen_store
     from epivox.errors import validate
-    from epivox.store.access import issue_token, revoke_tokens
     from epivox.store.records import Grant
+    from epivox.surveillance.access import issue_token, revoke_tokens
 
     grant = validate(Grant, {"name": name, "role": role})
     store = chosen_store(data)
@@ -46,7 +46,7 @@ def revoke(name: str, data: Data = None) -> None:
     """End every token of a person."""
     from epivox.cli.adapters import chosen_store
     from epivox.errors import InputError
-    from epivox.store.access import revoke_tokens
+    from epivox.surveillance.access import revoke_tokens
 
     if not revoke_tokens(chosen_store(data), name, of_device=False):
         raise InputError(f"{name} holds no token")

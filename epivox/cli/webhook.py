@@ -19,7 +19,8 @@ def add(
     """Add an address, and print the secret that signs its messages."""
     from epivox.cli.adapters import chosen_store
     from epivox.errors import validate
-    from epivox.store.webhooks import Address, add_webhook
+    from epivox.store.records import Address
+    from epivox.surveillance.alerts.webhooks import add_webhook
 
     address = validate(Address, {"url": url, "kinds": kinds} if kinds else {"url": url})
     webhook = add_webhook(chosen_store(data), address)
@@ -31,7 +32,7 @@ def add(
 def list_addresses(data: Data = None) -> None:
     """Print each address, and how many messages wait for it."""
     from epivox.cli.adapters import chosen_store
-    from epivox.store.webhooks import list_webhooks
+    from epivox.surveillance.alerts.webhooks import list_webhooks
 
     for one in list_webhooks(chosen_store(data)):
         state = f"{one.waiting} waiting" + (f" ({one.error})" if one.error else "")
@@ -43,9 +44,8 @@ def remove(webhook_id: Annotated[str, typer.Argument(metavar="ID")], data: Data 
     """Remove an address, and drop what waits for it."""
     from epivox.cli.adapters import chosen_store
     from epivox.errors import InputError
-    from epivox.store.webhooks import webhooks
 
-    addresses = webhooks(chosen_store(data))
+    addresses = chosen_store(data).webhooks
     if not addresses.get(webhook_id):
         raise InputError(f"there is no webhook {webhook_id}; `epivox webhook list` shows the ids")
     addresses.delete(webhook_id)

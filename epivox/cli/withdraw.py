@@ -12,7 +12,7 @@ def withdraw(
     with needs_extra("server"):
         from epivox.cli.adapters import chosen_store
         from epivox.errors import InputError
-        from epivox.store import withdrawal
+        from epivox.surveillance import withdrawal
 
     if not withdrawal.withdraw(chosen_store(data), "".join(code)):
         raise InputError(

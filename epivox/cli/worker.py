@@ -30,7 +30,7 @@ def worker(models: Models = None, shadows: Shadows = None, device: Device = None
     settings = load_settings(models=models, shadow_models=shadows, device=device)
     start_logging(settings.log_format)
     store = adapters.wait_for(lambda: adapters.cluster_store(settings))
-    handle = start_scorer(settings, store)
+    handle = start_scorer(settings, store, alone=False)
     topic = adapters.cluster_topic(settings)
     queue = adapters.wait_for(lambda: KafkaQueue(topic))
     adapters.wait_for(lambda: clear_topic(store, topic))

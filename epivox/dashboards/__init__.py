@@ -1,1 +1,1 @@
-"""The read API, the web pages, exports and Grafana."""
+"""This package presents the figures: as an API, as pages, as exports and in Grafana."""

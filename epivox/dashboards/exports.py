@@ -1,36 +1,76 @@
-"""The rows of `/v1/rates` in layouts that other programs read. Hidden values stay hidden."""
+"""Rates are written in layouts that other programs read. Hidden values stay hidden."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from itertools import groupby
+from typing import Literal, Self
 
+import numpy as np
 from epiweeks import Week
+from more_itertools import chunked
+from pydantic import model_validator
+from pydantic_core import to_json
 
-from epivox.dashboards.rates import RatesQuery, Row
 from epivox.epi import Z
-from epivox.errors import InputError
+from epivox.surveillance.figures.estimates import Columns, as_list, as_rows
+from epivox.surveillance.figures.rates import Rate, RatesQuery
 
 _Table = Iterator[Sequence[object]]
 _COUNTS = ("screened", "flagged", "unusable")
 _SHARES = ("rate", "change", "prevalence")
 _NOT_MISSING, _CENSORED, _OTHER = 0, 3, 5  # Delphi's codes
+_ROWS_A_PIECE = 4000
+_RESOLUTIONS = {
+    "delphi": ("day", "mmwr_week"),
+    "hubverse": ("day", "mmwr_week", "iso_week"),
+    "dhis2": ("day", "mmwr_week", "iso_week"),
+}
 
 
-def export(rows: Sequence[Row], query: RatesQuery) -> str:
-    if query.format == "csv":
-        return "\ufeff" + _csv(_plain(rows))  # without the mark, Excel guesses the encoding
-    allowed = ("day", "mmwr_week") if query.format == "delphi" else ("day", "mmwr_week", "iso_week")
-    if query.resolution not in allowed:
-        raise InputError(f"{query.format} takes the resolution {' or '.join(allowed)}")
-    layout = {"delphi": _delphi, "hubverse": _hubverse, "dhis2": _dhis2}[query.format]
-    return _csv(layout(_one_version(rows), query))
+class ExportQuery(RatesQuery, frozen=True):
+    format: Literal["json", "csv", "delphi", "hubverse", "dhis2"] = "json"
+
+    @model_validator(mode="after")
+    def _fits_the_layout(self) -> Self:
+        if allowed := _RESOLUTIONS.get(self.format):
+            if self.resolution not in allowed:
+                raise ValueError(f"{self.format} takes the resolution {' or '.join(allowed)}")
+            if self.by:
+                raise ValueError(f"{self.format} has no column for {self.by}: filter by it instead")
+        return self
 
 
-def _csv(table: Iterable[Sequence[object]]) -> str:
+def export(table: Columns, query: ExportQuery) -> Iterator[str]:
+    """Yield the text a piece at a time, so that a large answer is never whole in memory."""
+    if query.format == "json":
+        yield from _json(table)
+    elif query.format == "csv":
+        yield from _plain(table)
+    else:
+        rows = (Rate(**row) for piece in _pieces(table) for row in as_rows(piece))
+        layout = {"delphi": _delphi, "hubverse": _hubverse, "dhis2": _dhis2}[query.format]
+        for lines in chunked(layout(_one_version(rows), query), _ROWS_A_PIECE):
+            yield _csv(map(_inert, line) for line in lines)
+
+
+def _pieces(table: Columns) -> Iterator[Columns]:
+    for start in range(0, len(table["status"]), _ROWS_A_PIECE):
+        yield {name: column[start : start + _ROWS_A_PIECE] for name, column in table.items()}
+
+
+def _json(table: Columns) -> Iterator[str]:
+    yield '{"rows":['
+    for number, piece in enumerate(_pieces(table)):
+        yield "," * (number > 0) + to_json(as_rows(piece)).decode()[1:-1]
+    yield "]}"
+
+
+def _csv(table: Iterable[Iterable[object]]) -> str:
     out = io.StringIO()
-    csv.writer(out, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_inert, row) for row in table)
+    csv.writer(out, quoting=csv.QUOTE_NONNUMERIC).writerows(table)
     return out.getvalue()
 
 
@@ -39,30 +79,37 @@ def _inert(value: object) -> object:
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
 
 
-def _plain(rows: Sequence[Row]) -> _Table:
-    names = [name for name in Row.model_fields if name != "classes"]
-    classes = list(dict.fromkeys(name for row in rows for name in row.classes or ()))
-    yield [*names, *(f"class_{name}" for name in classes)]
-    for row in rows:
-        yield [*(getattr(row, name) for name in names), *map((row.classes or {}).get, classes)]
+def _plain(table: Columns) -> Iterator[str]:
+    table = dict(table)
+    shares = [one or {} for one in table.pop("classes")]
+    for name in dict.fromkeys(name for one in shares for name in one):
+        table[f"class_{name}"] = np.array([one.get(name) for one in shares], float)
+    yield "\ufeff" + _csv([table])  # without the mark, Excel guesses the encoding
+    for piece in _pieces(table):
+        columns = [_cells(as_list(name, one), one.dtype == float) for name, one in piece.items()]
+        yield "".join(f"{line}\r\n" for line in map(",".join, zip(*columns, strict=True)))
 
 
-def _one_version(rows: Sequence[Row]) -> list[Row]:
-    """These layouts have no place for a version: where two ran, the one that screened more."""
-    best: dict[tuple[str, str, str], Row] = {}
-    for row in rows:
-        rival = best.setdefault((row.period, row.region, row.model), row)
-        if (row.screened or 0) > (rival.screened or 0):
-            best[row.period, row.region, row.model] = row
-    return list(best.values())
+def _cells(values: list[object], numeric: bool) -> list[str]:
+    """Write one column's cells. The csv module takes several times as long over numbers."""
+    if numeric:
+        return to_json(values).decode()[1:-1].replace("null", '""').split(",")
+    quoted = {one: '"' + str(_inert(one) or "").replace('"', '""') + '"' for one in set(values)}
+    return [quoted[value] for value in values]
 
 
-def _signal(row: Row, measure: str) -> str:
+def _one_version(rows: Iterable[Rate]) -> Iterator[Rate]:
+    """These layouts have no place for a version, so keep the one that screened more."""
+    for _, versions in groupby(rows, lambda row: (row.period, row.region, row.model)):
+        yield max(versions, key=lambda row: row.screened or 0)
+
+
+def _signal(row: Rate, measure: str) -> str:
     return re.sub(r"\W+", "_", f"{row.model}_{measure}")
 
 
-def _delphi(rows: Sequence[Row], query: RatesQuery) -> _Table:
-    """COVIDcast's columns. Values are percentages."""
+def _delphi(rows: Iterable[Rate], query: RatesQuery) -> _Table:
+    """Yield COVIDcast's columns. Values are percentages."""
     yield (
         *("source", "signal", "geo_type", "geo_value", "time_type", "time_value", "issue", "lag"),
         *("value", "stderr", "sample_size", "missing_value", "missing_stderr"),
@@ -92,8 +139,8 @@ def _delphi(rows: Sequence[Row], query: RatesQuery) -> _Table:
             )
 
 
-def _hubverse(rows: Sequence[Row], query: RatesQuery) -> _Table:
-    """Target data. A week is dated by its last day."""
+def _hubverse(rows: Iterable[Rate], query: RatesQuery) -> _Table:
+    """Yield target data. A week is dated by its last day."""
     yield "date", "location", "target", "observation"
     for row in rows:
         day = date.fromisoformat(row.start).toordinal() + (0 if query.resolution == "day" else 6)
@@ -102,8 +149,8 @@ def _hubverse(rows: Sequence[Row], query: RatesQuery) -> _Table:
             yield date.fromordinal(day), row.region, _signal(row, measure), value
 
 
-def _dhis2(rows: Sequence[Row], query: RatesQuery) -> _Table:
-    """A data value set, to import by code. It has no way to say that a value is missing."""
+def _dhis2(rows: Iterable[Rate], query: RatesQuery) -> _Table:
+    """Yield a data value set, to import by code. It cannot say that a value is missing."""
     yield "dataelement", "period", "orgunit", "catoptcombo", "attroptcombo", "value"
     week = "SunW" if query.resolution == "mmwr_week" else "W"
     for row in rows:

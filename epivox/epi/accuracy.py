@@ -1,4 +1,4 @@
-"""A model's accuracy from laboratory results.
+"""A model's accuracy is estimated from laboratory results.
 
 Flagged people are tested more often than the rest, which would overstate sensitivity. So each of
 the two groups is weighted back to its share of all who were screened (Begg and Greenes, 1983).
@@ -13,12 +13,12 @@ from epivox.epi import Floats, Z
 from epivox.epi.rates import Interval, share
 
 MIN_PER_CLASS = 20
-"""Effective results that a calibration needs of each class."""
+"""A calibration needs this many effective results of each class."""
 
 
 @dataclass(frozen=True)
 class Tested:
-    """Counts by score bin. Those from bin `flagged` up were flagged."""
+    """These are counts by score bin. Those from bin `flagged` up were flagged."""
 
     negatives: Floats
     positives: Floats
@@ -38,7 +38,7 @@ class Tested:
         return self._share_in_group(self.negatives, 0)
 
     def table(self) -> tuple[list[int], list[int]] | None:
-        """Negatives and positives by bin, as a fair sample with the same information would be."""
+        """Return negatives and positives by bin, as a fair sample of equal information has."""
         if not self._tested.all():
             return None
         weights = self._weights[(np.arange(len(self.screened)) >= self.flagged).astype(int)]
@@ -50,7 +50,7 @@ class Tested:
         return (negatives, positives) if enough else None
 
     def _groups(self, counts: Floats) -> Floats:
-        """Not flagged, and flagged."""
+        """Return how many were not flagged, and how many were."""
         return np.array([counts[: self.flagged].sum(), counts[self.flagged :].sum()])
 
     @property

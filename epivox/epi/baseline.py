@@ -1,13 +1,15 @@
-"""What is usual for a series of daily mean weights, and how far each day lies from that.
+"""A baseline says what is usual for a daily mean weight, and so how far each day lies from that.
 
-The first axis of `sums` holds the weights' number, sum and sum of squares. The last is the day.
+Arrays called `sums` have the axes measures by series by days. The three measures are the number
+of weights, their sum and the sum of their squares. Other arrays are series by days.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from epivox.epi import Flags, Floats
+from epivox.epi import Flags, Floats, Ints
 
 BASELINE_DAYS = 56
 GAP_DAYS = 7
@@ -16,24 +18,24 @@ MIN_SCREENED = 100
 REACH_DAYS = 180
 """No baseline looks further back. So a rise that lasts about five months becomes the usual."""
 _LEAN = 1.1
-"""Standard errors. Like the detector's caution, it was set on simulated years without a wave."""
+"""The wobble is raised by this many standard errors, as set on simulated years without a wave."""
 
 
 class Baseline(NamedTuple):
-    """For each day. All zero where it is not `known` yet."""
+    """Every field is zero on the days when the baseline is not `known` yet."""
 
     known: Flags
     mean: Floats
     variance: Floats
-    """Of one screening's weight."""
+    """This is the variance of one screening's weight."""
     wobble: Floats
-    """The standard deviation from day to day, beyond what sampling explains."""
+    """This is the standard deviation from day to day, beyond what sampling explains."""
     error: Floats
-    """The standard error of `mean`."""
+    """This is the standard error of `mean`."""
 
 
 class Excess(NamedTuple):
-    """Screenings set against their baseline. Every field adds up over the strata of a day."""
+    """An excess sets screenings against their baseline. Each field adds up over a day's strata."""
 
     n: Floats
     total: Floats
@@ -42,20 +44,73 @@ class Excess(NamedTuple):
     error: Floats
 
 
-def baseline(sums: Floats, quiet: Flags) -> Baseline:
-    """From the last `BASELINE_DAYS` quiet days that ended `GAP_DAYS` before."""
-    n, total, squares = sums * quiet
-    terms = np.array([n > 0, n, total, squares, total**2 / np.maximum(n, 1), n**2])
-    running = np.zeros((*terms.shape[:-1], len(quiet) + 1))
-    np.cumsum(terms, axis=-1, out=running[..., 1:])
+def window_starts(quiet: Flags) -> Ints:
+    """Return the first day of each day's window, from which its baseline is estimated.
 
-    today = np.arange(len(quiet))
-    quiet_so_far = np.concatenate([[0], np.cumsum(quiet)])
-    end = np.maximum(today + 1 - GAP_DAYS, 0)
-    start = np.searchsorted(quiet_so_far, quiet_so_far[end] - BASELINE_DAYS)
-    start = np.maximum(start, today - REACH_DAYS)
-    days, n, total, squares, between, n_squared = running[..., end] - running[..., start]
+    The window is the last `BASELINE_DAYS` quiet days that ended `GAP_DAYS` before.
+    """
+    series, days = quiet.shape
+    # The series are laid end to end, so that one search serves them all.
+    quiet_before = np.concatenate([[0], quiet.cumsum()])
+    first = days * np.arange(series)[:, None]
+    start = quiet_before.searchsorted(quiet_before[first + _ends(days)] - BASELINE_DAYS) - first
+    return np.asarray(np.maximum(start, np.maximum(np.arange(days) - REACH_DAYS, 0)))
 
+
+def baseline(sums: Floats, quiet: Flags, starts: Ints) -> Baseline:
+    """Estimate baselines for series that each have their own quiet days."""
+    series, days = quiet.shape
+    before = np.zeros((6, series, days + 1))
+    np.cumsum(_terms(sums * quiet), axis=-1, out=before[..., 1:])
+    first = (days + 1) * np.arange(series)[:, None]
+    return _estimate(before[..., _ends(days)] - before.reshape(6, -1).take(first + starts, axis=1))
+
+
+def window_matrix(quiet: Flags, starts: Ints, days: Ints) -> Flags:
+    """Return which days lie in the windows of some days, as those days by all days.
+
+    Each of the days has its own row of `quiet`, and its own start.
+    """
+    every = np.arange(quiet.shape[1], dtype=np.int16)  # short numbers compare much faster
+    first, end = np.array([starts, _ends(len(every))[days]], np.int16)[..., None]
+    return np.asarray(quiet & (first <= every) & (every < end))
+
+
+def shared_baseline(sums: Floats, groups: Iterable[tuple[slice, Flags]]) -> Baseline:
+    """Estimate baselines for groups of series that share a `window_matrix`, as devices do."""
+    terms = _terms(sums).swapaxes(0, 1).reshape(-1, sums.shape[-1])  # six rows for each series
+    found = np.vstack(
+        [
+            terms[6 * rows.start : 6 * rows.stop] @ windows.astype(float).T
+            for rows, windows in groups
+        ]
+    )
+    return _estimate(found.reshape(sums.shape[1], 6, -1).swapaxes(0, 1))
+
+
+def excess(n: Floats, total: Floats, usual: Baseline) -> Excess:
+    """Set sums against their baseline, leaving out the days on which it is not known yet."""
+    return Excess(
+        n * usual.known,
+        (total - n * usual.mean) * usual.known,
+        n * usual.variance,
+        n * usual.wobble,
+        n * usual.error,
+    )
+
+
+def _ends(days: int) -> Ints:
+    return np.maximum(np.arange(days) + 1 - GAP_DAYS, 0)
+
+
+def _terms(sums: Floats) -> Floats:
+    """Return what each day adds to a window. The axes are six terms by series by days."""
+    n, total, squares = sums
+    return np.array([n > 0, n, total, squares, total**2 / np.maximum(n, 1), n**2])
+
+
+def _estimate(window_sums: Floats) -> Baseline:
+    days, n, total, squares, between, n_squared = window_sums
     known = (days >= MIN_DAYS) & (n >= MIN_SCREENED)
     per_n = known / np.maximum(n, 1)
     mean = total * per_n
@@ -67,14 +122,3 @@ def baseline(sums: Floats, quiet: Flags) -> Baseline:
     wobble2 = unexplained / np.maximum(n - n_squared * per_n, 1)
     error2 = variance * per_n + wobble2 * n_squared * per_n**2
     return Baseline(known, mean, variance, np.sqrt(wobble2), np.sqrt(error2))
-
-
-def excess(n: Floats, total: Floats, usual: Baseline) -> Excess:
-    """Screenings whose baseline is not known yet are left out."""
-    return Excess(
-        n * usual.known,
-        (total - n * usual.mean) * usual.known,
-        n * usual.variance,
-        n * usual.wobble,
-        n * usual.error,
-    )

@@ -1,148 +1,224 @@
-"""One-sided CUSUMs on the daily mean weight: watch, alert, and fault or local cluster.
+"""One-sided CUSUMs on the daily mean weight raise watches, alerts and faults.
 
-Each is scaled so that it signals at 1. It rises no further, and the signal ends when it is back
-at 0. A day's verdict depends on that day and earlier ones only.
+Each CUSUM is scaled so that it signals at 1. It rises no further, and the signal ends when it is
+back at 0. A day's verdict depends on that day and earlier ones only.
+
+The functions take many regions at once, which is far quicker than one at a time. Regions are
+numbered from 0. `baseline.py` names the axes of `sums`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from epivox.epi import Flags, Floats, Ints
-from epivox.epi.baseline import GAP_DAYS, Excess, baseline, excess
+from epivox.epi import Flags, Floats, Ints, add_rows
+from epivox.epi.baseline import (
+    GAP_DAYS,
+    Baseline,
+    Excess,
+    baseline,
+    excess,
+    shared_baseline,
+    window_matrix,
+    window_starts,
+)
 
 FALSE_WATCHES_PER_YEAR = 1.0
 RISE = 0.035
-"""The rise in prevalence that the regional CUSUM is tuned to."""
+"""The regional CUSUM is tuned to this rise in prevalence."""
 DEVICE_SHIFT = 0.2
 _FALSE_FAULTS_PER_YEAR = 0.002
-"""Set low, since the few weights of one device are far from normal and raise more than this."""
+"""It is set low, since the few weights of one device are far from normal, and raise more."""
 STALE_DAYS = 14
 """A signal ends after this many days without data."""
 _CAUTION = 0.2
-"""Standard errors of the baseline to give away, since its mean is only an estimate."""
+"""The baseline is raised by this many standard errors, since its mean is only an estimate."""
 
 
-class Stratum(NamedTuple):
-    """Screenings that share a baseline: one model version, channel and task."""
+class DeviceSums(NamedTuple):
+    """Each series is one device's screenings in one stratum, as counted in one region.
 
-    devices: Ints
-    """Numbered from 0 within the region."""
+    A stratum is a channel and a task. Its screenings share a baseline.
+    """
+
+    region: Ints
+    stratum: Ints
+    device: Ints
     sums: Floats
-    """3 by devices by days."""
+
+    @classmethod
+    def of_one_region(cls, strata: Sequence[Floats]) -> Self:
+        """Each stratum has the sums of the same devices."""
+        stratum, device = np.indices((len(strata), strata[0].shape[1])).reshape(2, -1)
+        return cls(np.zeros_like(device), stratum, device, np.concatenate(strata, axis=1))
 
 
 class Run(NamedTuple):
-    """A signal, in days of the series."""
+    """A run is one signal. Its days are positions in the series."""
 
     onset: int
-    """When the evidence began to mount."""
+    """The evidence began to mount on this day."""
     found: int
     ended: int | None
 
 
+class _Stage(NamedTuple):
+    """From day `first` on, a region's baselines come from these quiet days and window starts."""
+
+    first: int
+    quiet: Flags
+    starts: Ints
+
+
 @dataclass(frozen=True)
-class Course:
-    """What the pooled CUSUM saw."""
+class Courses:
+    """This is what the CUSUM of each region as a whole saw."""
 
-    watches: list[Run]
-    strength: float
-    """The CUSUM on the last day, from 0 to 1."""
-    detectable: float | None
-    """The rise that would be found within 14 days about half of the time. None while learning."""
-    stages: list[tuple[int, Flags]]
-    """From which day on which days count as quiet."""
+    watches: list[list[Run]]
+    strength: Floats
+    """This is each CUSUM on the last day, from 0 to 1."""
+    detectable: Floats
+    """This rise would be found within 14 days about half of the time. It is NaN while learning."""
+    usual: Baseline
+    """These are the baselines of the strata that were followed, as they stood on each day."""
+    stages: list[list[_Stage]]
 
-    def staged(self, compute: Callable[[Flags], Floats]) -> Floats:
-        """Something computed from the quiet days, each day as it stood then."""
-        result = compute(self.stages[0][1])
-        for first, quiet in self.stages[1:]:
-            result[..., first:] = compute(quiet)[..., first:]
-        return result
+    def windows(self, region: int, days: Ints) -> Flags:
+        """Return a region's `window_matrix` for some days, as it stood on each of them."""
+        first, quiet, starts = map(np.array, zip(*self.stages[region], strict=True))
+        stage = first.searchsorted(days, "right") - 1
+        return window_matrix(quiet[stage], starts[stage, days], days)
 
 
 class Signals(NamedTuple):
-    course: Course
+    """These are the signals of one region under one model version."""
+
+    watches: list[Run]
     alerts: list[Run]
     faults: dict[int, list[Run]]
+    strength: float
+    detectable: float | None
 
 
-def follow(strata: Sequence[Floats], false_per_year: float, start: int = 0) -> Course:
-    """Follow the pooled sums (3 by days) of each stratum from day `start`."""
-    sums = np.stack(strata, axis=1)
-    quiet, now = np.ones(sums.shape[-1], bool), start
-    stages, steps = [], np.zeros(len(quiet))
-    while True:  # the days of a watch leave the baseline as soon as it is found
-        stages.append((now, quiet.copy()))
-        latest = Excess(*_against_baseline(sums, quiet).sum(axis=1))
-        steps[now:] = _steps(latest, RISE, false_per_year)[now:]
-        watches, strength = _runs(steps, start)
-        turns = [(day, run) for run in watches for day in run[1:] if day is not None and day >= now]
-        if not turns:
-            return Course(watches, strength, _detectable(latest, false_per_year), stages)
-        day, run = turns[0]
-        quiet[run.onset :], now = False, day + 1
-        if day == run.ended:
-            quiet[now:] = True
+def follow(sums: Floats, region: Ints, false_per_year: float, start: int = 0) -> Courses:
+    """Follow each region from day `start`. The series of `sums` are the regions' strata.
+
+    The days of a watch leave the baseline as soon as it is found. So a region is followed in
+    stages: each time that a watch begins or ends, the days after that are judged again.
+    """
+    regions, days = region.max() + 1, sums.shape[-1]
+    first, quiet = np.zeros(regions, int), np.ones((regions, days), bool)
+    # The first axis of these two holds the fields of `Baseline` and of `Excess`.
+    usual, latest = np.zeros((5, *sums.shape[1:])), np.zeros((5, regions, days))
+    watches: list[list[Run]] = [[] for _ in range(regions)]
+    stages: list[list[_Stage]] = [[] for _ in range(regions)]
+    strength = np.zeros(regions)
+    while len(rows := np.flatnonzero(first[region] <= days)):
+        active, groups = np.unique(region[rows], return_inverse=True)
+        n, total, _ = sums[:, rows]
+        starts = window_starts(quiet[active])
+        revised = baseline(sums[:, rows], quiet[region[rows]], starts[groups])
+        later = np.arange(days) >= first[region[rows], None]
+        usual[:, rows] = np.where(later, revised, usual[:, rows])
+        latest[:, active] = add_rows(np.array(excess(n, total, revised)), groups)
+        against = add_rows(np.array(excess(n, total, Baseline(*usual[:, rows]))), groups)
+        steps = _steps(Excess(*against), RISE, false_per_year)
+        for row, number in enumerate(active.tolist()):
+            stages[number].append(_Stage(since := first[number], quiet[number].copy(), starts[row]))
+            watches[number], strength[number] = _runs(steps[row], start)
+            first[number] = days + 1  # it is done, unless it takes another turn
+            if turn := _next_turn(watches[number], since):
+                day, run = turn
+                first[number], quiet[number, run.onset :] = day + 1, False
+                quiet[number, day + 1 :] = day == run.ended
+    detectable = _detectable(Excess(*latest[..., -2 * GAP_DAYS :]), false_per_year)
+    return Courses(watches, strength, detectable, Baseline(*usual), stages)
 
 
 def detect(
-    strata: Sequence[Stratum], false_per_year: float, *, start: int = 0, faults: bool = True
-) -> Signals:
-    """All signals of one region and model version."""
-    course = follow([one.sums.sum(axis=1) for one in strata], false_per_year, start)
-    devices = 1 + max(int(one.devices.max()) for one in strata)
-    if devices == 1 or not (course.watches or faults):
-        return Signals(course, [], {})
-    without, own = (Excess(*part) for part in course.staged(partial(_split, strata, devices)))
-    steps = _steps(without, RISE, false_per_year)
-    alerts = [alert for watch in course.watches for alert in _alerts(steps, watch)]
-    return Signals(course, alerts, _faults(own, without, start) if faults else {})
+    series: DeviceSums, false_per_year: float, *, start: int = 0, faults: bool = True
+) -> list[Signals]:
+    """Return each region's signals under one model version. The series come in order of region."""
+    strata, stratum = _pairs(series.region, series.stratum)
+    pooled = add_rows(series.sums, stratum)
+    courses = follow(pooled, strata[0], false_per_year, start)
+    found = [
+        Signals(watches, [], {}, float(strength), None if np.isnan(rise) else float(rise))
+        for watches, strength, rise in zip(
+            courses.watches, courses.strength, courses.detectable, strict=True
+        )
+    ]
+    # Faults need single devices on every day, and alerts need them only during a watch.
+    needed = np.full(pooled.shape[-1], faults)
+    for watch in (watch for one in found for watch in one.watches):
+        needed[watch.onset : watch.ended] = True
+    if not len(days := np.flatnonzero(needed)):
+        return found
+    rows = pairwise(series.region.searchsorted(np.arange(len(found) + 1)))
+    groups = [(slice(*span), courses.windows(number, days)) for number, span in enumerate(rows)]
+
+    def against_baseline(sums: Floats) -> Floats:
+        return np.array(excess(sums[0][:, days], sums[1][:, days], shared_baseline(sums, groups)))
+
+    # The axes of `whole` are fields by strata by days. In `rest` and `own`, a row is a device.
+    (home, device), member = _pairs(series.region, series.device)
+    whole = np.array(excess(pooled[0], pooled[1], courses.usual))[..., days]
+    difference = against_baseline(pooled[:, stratum] - series.sums) - whole[:, stratum]
+    rest = add_rows(whole, strata[0])[:, home] + add_rows(difference, member)
+    for number, one in enumerate(found):
+        for watch in one.watches:
+            devices = slice(*home.searchsorted([number, number + 1]))
+            during = slice(*days.searchsorted([watch.onset, watch.ended or len(needed)]))
+            steps = _steps(Excess(*rest[:, devices, during]), RISE, false_per_year)
+            one.alerts.extend(_alerts(steps, watch))
+    if faults:
+        own = add_rows(against_baseline(series.sums), member)
+        for row, runs in _faults(Excess(*own), Excess(*rest), start):
+            found[home[row]].faults.setdefault(int(device[row]), []).extend(runs)
+    return found
 
 
-def _against_baseline(sums: Floats, quiet: Flags) -> Floats:
-    return np.array(excess(sums[0], sums[1], baseline(sums, quiet)))
+def _pairs(first: Ints, second: Ints) -> tuple[tuple[Ints, Ints], Ints]:
+    """Return the distinct pairs in order, and the number of each given pair."""
+    base = second.max() + 1
+    distinct, numbers = np.unique(first * base + second, return_inverse=True)
+    return np.divmod(distinct, base), numbers
 
 
-def _split(strata: Sequence[Stratum], devices: int, quiet: Flags) -> Floats:
-    """The excess of the region without each device, and that of each device alone."""
-    without, own = both = np.zeros((2, len(Excess._fields), devices, len(quiet)))
-    for members, sums in strata:
-        whole = sums.sum(axis=1, keepdims=True)
-        found = _against_baseline(np.concatenate([whole, whole - sums, sums], axis=1), quiet)
-        without += found[:, :1]
-        without[:, members] += found[:, 1 : 1 + len(members)] - found[:, :1]
-        own[:, members] += found[:, 1 + len(members) :]
-    return both
+def _next_turn(watches: list[Run], since: int) -> tuple[int, Run] | None:
+    """Return the first day from `since` on which a watch is found or ends, and that watch."""
+    turns = ((day, run) for run in watches for day in (run.found, run.ended) if day is not None)
+    return next((turn for turn in turns if turn[0] >= since), None)
 
 
-def _faults(own: Excess, rest: Excess, start: int) -> dict[int, list[Run]]:
-    """A device must move away from its own past and from the other devices, up or down."""
+def _faults(own: Excess, rest: Excess, start: int) -> Iterator[tuple[int, list[Run]]]:
+    """Yield the devices that move away from their own past and from the rest, up or down."""
     scale = own.n / np.maximum(rest.n, 1)
     contrast = Excess(
         own.n * (rest.n > 0.5),
         own.total - scale * rest.total,
         own.variance + scale**2 * rest.variance,
         own.wobble,
-        np.hypot(own.error, scale * rest.error),
+        np.sqrt(own.error**2 + (scale * rest.error) ** 2),
     )
-    both = Excess(*np.stack([own, contrast], axis=1))
-    found: dict[int, list[Run]] = {}
-    for sign in 1, -1:
-        signed = both._replace(total=sign * both.total)
-        steps = _steps(signed, DEVICE_SHIFT, _FALSE_FAULTS_PER_YEAR / 2).min(axis=0)
-        running = np.cumsum(steps[:, start:], axis=-1)
-        peaks = running - np.minimum.accumulate(np.minimum(running, 0), axis=-1)
-        for device in np.flatnonzero((peaks >= 1).any(axis=-1)).tolist():
-            found.setdefault(device, []).extend(_runs(steps[device], start)[0])
-    return found
+    signs = np.array([1, -1])[:, None, None]
+    steps = np.minimum(  # the axes are signs by devices by days
+        *(
+            _steps(one._replace(total=signs * one.total), DEVICE_SHIFT, _FALSE_FAULTS_PER_YEAR / 2)
+            for one in (own, contrast)
+        )
+    )
+    running = np.cumsum(steps[..., start:], axis=-1)
+    peaks = running - np.minimum.accumulate(np.minimum(running, 0), axis=-1)
+    for sign, device in np.argwhere((peaks >= 1).any(axis=-1)).tolist():
+        yield device, _runs(steps[sign, device], start)[0]
 
 
 def _tuning(spread: Floats, rise: float, false_per_year: float) -> tuple[Floats, Floats]:
-    """The shift to look for, in standard deviations, and the limit that keeps the budget.
+    """Return the shift to look for, in standard deviations, and the limit for the budget.
 
     The limit solves Siegmund's approximation to the mean time between false alarms.
     """
@@ -152,12 +228,12 @@ def _tuning(spread: Floats, rise: float, false_per_year: float) -> tuple[Floats,
 
 
 def _spread(days: Excess) -> Floats:
-    """The standard deviation of each day's mean weight."""
+    """Return the standard deviation of each day's mean weight."""
     return np.sqrt(np.maximum(days.variance, 0) + days.wobble**2 + 1e-12) / np.maximum(days.n, 1)
 
 
 def _steps(days: Excess, rise: float, false_per_year: float) -> Floats:
-    """Each day's log-likelihood ratio as a share of the limit. Exactly 0 without data."""
+    """Return each day's log-likelihood ratio as a share of the limit, or 0 without data."""
     spread = _spread(days)
     shift, limit = _tuning(spread, rise, false_per_year)
     z = (days.total - _CAUTION * days.error) / np.maximum(days.n, 1) / spread
@@ -165,7 +241,7 @@ def _steps(days: Excess, rise: float, false_per_year: float) -> Floats:
 
 
 def _runs(steps: Floats, start: int) -> tuple[list[Run], float]:
-    """The signals of a CUSUM, and its last value."""
+    """Return the signals of one CUSUM, and its last value."""
     runs: list[Run] = []
     level, onset, idle, found = 0.0, start, 0, None
     for day, step in enumerate(steps[start:].tolist(), start):
@@ -182,11 +258,14 @@ def _runs(steps: Floats, start: int) -> tuple[list[Run], float]:
 
 
 def _alerts(steps: Floats, watch: Run) -> Iterator[Run]:
-    """When, in a watch, the region has signalled without each of its devices in turn."""
+    """Yield the parts of a watch in which the region signals whichever device is left out.
+
+    The axes of `steps` are the device that is left out, by the days of the watch.
+    """
     levels, passed = np.zeros(len(steps)), np.zeros(len(steps), bool)
     onset, found = watch.onset, None
-    for day, step in enumerate(steps.T[onset : watch.ended], onset):
-        levels = np.clip(levels + step, 0, 1)
+    for day, step in enumerate(steps.T, onset):
+        levels = np.minimum(np.maximum(levels + step, 0), 1)
         passed = (passed | (levels >= 1)) & (levels > 0)
         if found is None and day >= watch.found and passed.all():
             found = day
@@ -197,11 +276,10 @@ def _alerts(steps: Floats, watch: Run) -> Iterator[Run]:
         yield Run(onset, found, watch.ended)
 
 
-def _detectable(days: Excess, false_per_year: float) -> float | None:
-    recent = Excess(*np.array(days)[:, -2 * GAP_DAYS :])
-    if not (active := recent.n > 0.5).any():
-        return None
-    spread = _spread(recent)[active]
+def _detectable(recent: Excess, false_per_year: float) -> Floats:
+    active, spread = recent.n > 0.5, _spread(recent)
     shift, limit = _tuning(spread, RISE, false_per_year)
-    given = _CAUTION * recent.error[active] / recent.n[active] / spread + shift / 2
-    return float((1 + (shift * given / limit).sum()) / (shift / spread / limit).sum())
+    given = _CAUTION * recent.error / np.maximum(recent.n, 1) / spread + shift / 2
+    needed = 1 + (shift * given / limit).sum(axis=-1, where=active)
+    gained = (shift / spread / limit).sum(axis=-1, where=active)
+    return np.asarray(needed / np.where(active.any(axis=-1), gained, np.nan))

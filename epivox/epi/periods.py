@@ -1,4 +1,4 @@
-"""Hours, days and weeks."""
+"""Figures are given by the hour, the day or the week."""
 
 from datetime import date, datetime, timedelta, tzinfo
 from typing import Literal, NamedTuple
@@ -12,11 +12,11 @@ class Period(NamedTuple):
     order: float
     label: str
     start: str
-    """Its first day or, for an hour, its time."""
+    """This is its first day or, for an hour, its time."""
 
 
 def period_of(stored: str, resolution: Resolution, zone: tzinfo) -> Period:
-    """The period that holds a stored day or hour. The hour that repeats in autumn gives two."""
+    """Return the period of a stored day or hour. The hour that repeats in autumn gives two."""
     if resolution == "hour":
         moment = datetime.fromisoformat(stored).astimezone(zone)
         label = moment.isoformat(timespec="minutes")

@@ -1,4 +1,4 @@
-"""Prevalence from a weak classifier's scores, with the uncertainty of its validation."""
+"""Prevalence is estimated from a weak classifier's scores, allowing for its small validation."""
 
 import math
 from collections.abc import Sequence
@@ -6,18 +6,19 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from epivox.epi import NORMAL, Floats, Z
-from epivox.epi.rates import Interval, within_0_and_1
+from epivox.epi.rates import within_0_and_1
 from epivox.messages import ModelDescription
 
 MIN_SCREENED = 10
-"""With fewer, the interval misses too often."""
+"""With fewer screenings, the interval misses too often."""
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A weight per score bin, which averages 0 over negatives and 1 over positives.
+    """Each score bin has a weight, such that negatives average 0 and positives 1.
 
     So the mean weight of a group of screenings estimates its prevalence.
     """
@@ -32,9 +33,9 @@ class Calibration:
 
     @classmethod
     def fit(cls, negatives: Sequence[int], positives: Sequence[int], flagged: int) -> Self | None:
-        """From validation counts by bin, flagged from bin `flagged` up.
+        """Fit it to validation counts by bin, where bins from `flagged` up are flagged.
 
-        None if the scores do not tell the classes apart.
+        Return None if the scores do not tell the classes apart.
         """
         n0, n1 = np.array(negatives, float), np.array(positives, float)
         if not n0.sum() or not n1.sum():
@@ -57,7 +58,7 @@ class Calibration:
 
 
 def _smooth_weights(negatives: Floats, positives: Floats) -> Floats:
-    """The best weights at 3 % prevalence, for normal scores with the same AUC.
+    """Return the best weights at 3 % prevalence, for normal scores with the same AUC.
 
     Weights taken from the raw counts would fit their noise, and overstate the model.
     """
@@ -73,7 +74,7 @@ def _smooth_weights(negatives: Floats, positives: Floats) -> Floats:
 def calibrate(
     model: ModelDescription, channel: str, task: str
 ) -> tuple[Floats, Calibration | None]:
-    """The weights for one channel and task, and their calibration if it was validated.
+    """Return the weights for one channel and task, and their calibration if it was validated.
 
     Otherwise the weights are borrowed from the model's other tables: good for a change, which
     survives a constant shift of the scores, and not for a level. With no table they count flags.
@@ -89,50 +90,55 @@ def calibrate(
     return (np.arange(len(model.bin_edges) + 1) >= flagged).astype(float), None
 
 
-def prevalence(groups: Sequence[tuple[Calibration, float, float]]) -> Interval | None:
-    """From each group's calibration, number of screenings and sum of weights.
+@np.errstate(divide="ignore", invalid="ignore")
+def prevalence(groups: Sequence[tuple[Calibration, ArrayLike, ArrayLike]]) -> Floats:
+    """Estimate it from each group's calibration, number of screenings and sum of weights.
 
-    The interval holds each prevalence under which the mean weight would not be surprising.
-    None if there is no such prevalence: the data do not fit the calibration.
+    The numbers may be arrays, such as by period. The result has a new first axis, for the value
+    and the ends of its interval. The interval holds each prevalence under which the mean weight
+    would not be surprising. All three are NaN if there is none: the data do not fit.
     """
-    n = sum(size for _, size, _ in groups)
-    mean = sum(total for _, _, total in groups) / n
+    sizes, totals = (np.array([group[i] for group in groups], float) for i in (1, 2))
+    n = sizes.sum(axis=0)
+    mean = totals.sum(axis=0) / n
     # The mean's variance at prevalence p is v0 + v1 p + v2 p².
     v0 = v1 = v2 = 0.0
-    for one, size, _ in groups:
-        va, vb, part = one.negative_variance, one.positive_variance, (size / n) ** 2
-        v0 += part * (va / size + va / one.negatives)
-        v1 += part * ((vb - va + 1) / size - 2 * va / one.negatives)
-        v2 += part * (va / one.negatives + vb / one.positives - 1 / size)
+    for (one, _, _), size in zip(groups, sizes, strict=True):
+        va, vb = one.negative_variance, one.positive_variance
+        sampling, validation = size / n**2, (size / n) ** 2
+        v0 += sampling * va + validation * va / one.negatives
+        v1 += sampling * (vb - va + 1) - validation * 2 * va / one.negatives
+        v2 += validation * (va / one.negatives + vb / one.positives) - sampling
     a, b, c = 1 - Z**2 * v2, mean + Z**2 * v1 / 2, mean**2 - Z**2 * v0
-    if a <= 0:  # the validation is too small to bound anything
-        return within_0_and_1(mean, 0, 1)
-    if b**2 < a * c:
-        return None
-    reach = math.sqrt(b**2 - a * c)
-    return within_0_and_1(mean, (b - reach) / a, (b + reach) / a)
+    reach = np.sqrt(b**2 - a * c)
+    unbounded = a <= 0  # the validation is too small to bound anything
+    low, high = np.where(unbounded, 0, (b - reach) / a), np.where(unbounded, 1, (b + reach) / a)
+    return within_0_and_1(mean, low, high)
 
 
-def rogan_gladen(groups: Sequence[tuple[Calibration, float, float]]) -> Interval | None:
-    """From each group's calibration, number of screenings and number flagged.
+@np.errstate(divide="ignore", invalid="ignore")
+def rogan_gladen(groups: Sequence[tuple[Calibration, ArrayLike, ArrayLike]]) -> Floats:
+    """Estimate it from each group's calibration, number of screenings and number flagged.
 
-    The classic correction, with the interval of Lang and Reiczigel (2014).
+    This is the classic correction, with the interval of Lang and Reiczigel (2014). The axes are
+    those of `prevalence`.
     """
-    value = centre = spread = 0.0
-    everyone = sum(size for _, size, _ in groups)
-    for one, n, flagged in groups:
+    sizes, flags = (np.array([group[i] for group in groups], float) for i in (1, 2))
+    value = centre = spread = np.zeros(sizes.shape[1:])
+    for (one, _, _), n, flagged in zip(groups, sizes, flags, strict=True):
         specificity = one.true_negatives / one.negatives
         youden = one.true_positives / one.positives + specificity - 1
         rate = (flagged + Z**2 / 2) / (n + Z**2)
         se = (one.true_positives + 1) / (one.positives + 2)
         sp = (one.true_negatives + 1) / (one.negatives + 2)
         if min(youden, se + sp - 1) <= 0:
-            return None
+            spread = np.where(n > 0, np.nan, spread)
+            continue
         se_variance = se * (1 - se) / (one.positives + 2)
         sp_variance = sp * (1 - sp) / (one.negatives + 2)
-        p, part = (rate + sp - 1) / (se + sp - 1), n / everyone
+        p, part = (rate + sp - 1) / (se + sp - 1), n / sizes.sum(axis=0)
         variance = rate * (1 - rate) / (n + Z**2) + p**2 * se_variance + (1 - p) ** 2 * sp_variance
-        value += part * (flagged / n + specificity - 1) / youden
-        centre += part * (p + 2 * Z**2 * (p * se_variance - (1 - p) * sp_variance))
-        spread += part**2 * variance / (se + sp - 1) ** 2
-    return within_0_and_1(value, centre - Z * math.sqrt(spread), centre + Z * math.sqrt(spread))
+        value = value + part * (flagged / np.maximum(n, 1) + specificity - 1) / youden
+        centre = centre + part * (p + 2 * Z**2 * (p * se_variance - (1 - p) * sp_variance))
+        spread = spread + part**2 * variance / (se + sp - 1) ** 2
+    return within_0_and_1(value, centre - Z * np.sqrt(spread), centre + Z * np.sqrt(spread))

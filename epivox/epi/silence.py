@@ -1,18 +1,19 @@
-"""Telling a device that has gone silent from one that is closed on Sundays."""
+"""A device that has gone silent must be told from one that is closed on Sundays."""
 
 import numpy as np
 
 from epivox.epi import Floats
 
 _MISSED = 15
-"""Screenings that must have failed to come."""
+"""This many screenings must have failed to come."""
 _MIN_DAYS = 2
 
 
 def silent_since(visits: Floats) -> tuple[int, int] | None:
-    """From visits by day up to today: the first silent day, and the day on which that was clear.
+    """Return the first silent day, and the day on which the silence was clear.
 
-    Each silent day is expected to bring the median of its weekday over the four weeks before.
+    `visits` are by day, up to today. Each silent day is expected to bring the median of its
+    weekday over the four weeks before.
     """
     active = np.flatnonzero(visits > 0.5)
     if not len(active) or (first := int(active[-1]) + 1) + _MIN_DAYS >= len(visits):

@@ -1,4 +1,4 @@
-"""Simulated scores, for the demonstration, the benchmarks and the tests.
+"""Scores are simulated for the demonstration, the benchmarks and the tests.
 
 Negatives score from a standard law, and positives from the same law moved up.
 """
@@ -14,7 +14,7 @@ from epivox.epi import NORMAL, Floats, Ints
 from epivox.messages import Channel, ModelDescription, Validation
 
 WEEKDAY_FACTORS = (1.3, 1.15, 1.1, 1.05, 1.0, 0.75, 0.65)
-"""How busy each day is, from Monday."""
+"""These say how busy each day is, from Monday."""
 QUANTILES = (0.2, 0.4, 0.6, 0.75, 0.85, 0.92, 0.96, 0.985)
 DAILY_WOBBLE = 0.05
 _GRID = np.linspace(-12, 12, 4801)
@@ -37,7 +37,7 @@ class Scores:
         return np.asarray(np.interp(np.asarray(shares, float), _CDFS[self.law], _GRID))
 
     def shares(self, edges: ArrayLike, prevalence: ArrayLike, shift: ArrayLike = 0) -> Floats:
-        """The chance of each bin, on a new last axis. `shift` moves all scores, as a fault does."""
+        """Return each bin's chance, on a new last axis. `shift` moves all scores, like a fault."""
         cuts = np.asarray(edges, float) - np.asarray(shift, float)[..., None]
         p = np.asarray(prevalence, float)[..., None]
         cdf = _CDFS[self.law]
@@ -53,7 +53,7 @@ class Scores:
         prevalence: ArrayLike,
         shift: ArrayLike = 0,
     ) -> Ints:
-        """Counts by bin of `n` people."""
+        """Return how many of `n` people fall into each bin."""
         return rng.multinomial(np.asarray(n, int), self.shares(edges, prevalence, shift))
 
     def model(
@@ -63,7 +63,7 @@ class Scores:
         per_class: int = 300,
         version: str = "1",
     ) -> ModelDescription:
-        """A model that takes no audio, validated on channels that each shift the scores."""
+        """Return a model that takes no audio, validated on channels that shift the scores."""
         edges = self.quantiles(QUANTILES)
         tables = [
             Validation(
@@ -90,6 +90,6 @@ class Scores:
 
 
 def visitors(rng: np.random.Generator, per_day: ArrayLike, days: int, weekday: int = 0) -> Ints:
-    """How many come on each day (the last axis), from a given weekday on."""
+    """Return how many come on each day (the last axis), from a given weekday on."""
     busy = np.resize(np.roll(WEEKDAY_FACTORS, -weekday), days) * rng.lognormal(0, 0.1, days)
     return np.asarray(rng.poisson(np.asarray(per_day) * busy))

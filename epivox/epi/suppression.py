@@ -1,4 +1,4 @@
-"""Which figures may be published, so that none points to a person, even by subtraction.
+"""No published figure may point to a person, even by subtraction.
 
 A region's screenings are released in batches, none of which is disclosive, and every published
 count is a sum of whole batches. So is any difference of two counts, whether they differ by region,
@@ -14,7 +14,7 @@ SMALL = range(1, 11)
 
 
 class Part(NamedTuple):
-    """Screenings of one day that arrived together. Days count as in `date.toordinal`.
+    """A part is one day's screenings that arrived together. Days count as in `date.toordinal`.
 
     The counts are negative where a device was excluded, or a screening withdrawn.
     """
@@ -32,7 +32,7 @@ class Batch(NamedTuple):
 
 
 def is_disclosive(screened: int, flagged: int) -> bool:
-    """Whether a small group is shown, follows by subtraction, or shares one flag throughout."""
+    """Return whether a small group shows, follows by subtraction, or is flagged throughout."""
     others = abs(screened - flagged)
     return abs(flagged) in SMALL or ((screened, flagged) != (0, 0) and others <= SMALL[-1])
 

@@ -1,5 +1,6 @@
-"""Counts and small documents, behind one interface. `sqlite` and `redis` implement it."""
+"""This package stores counts and small documents in SQLite or Redis. It holds no domain rules."""
 
 from epivox.store.base import Store
+from epivox.store.changes import Change
 
-__all__ = ["Store"]
+__all__ = ["Change", "Store"]

@@ -1,47 +1,46 @@
-"""One file for either store: JSON lines in gzip. `docs/operations.md` gives the format."""
+"""A backup is one file, which fits either store. `docs/operations.md` gives its format."""
 
 import gzip
-import json
 import math
 import secrets
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
-from functools import partial
-from itertools import groupby, islice
+from io import BufferedIOBase
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import msgpack
+import zstandard
+from more_itertools import consume
 from pydantic import BaseModel, Field, ValidationError
-from tqdm import tqdm
 
 from epivox.errors import InputError
 from epivox.files import whole_file
-from epivox.store.base import Change, Expect, Put, Store
-from epivox.store.counting import Count
-from epivox.store.records import FORMAT_VERSION
+from epivox.progress import file_with_progress
+from epivox.store import migrations
+from epivox.store.base import Store
+from epivox.store.changes import Block, Change, Count, Marker, Put
+from epivox.store.counts import UNSEEN_SERIES
+from epivox.store.loading import load, unfinished_source
+from epivox.store.migrations import format1
 
-BACKUP_VERSION = 1
-_ROWS_A_LINE = 2000
-_progress = partial(tqdm, delay=2, mininterval=5, leave=False)
-_PASSING = {"turn", "attempts", "worker", "queue", "call", "call-used", "caller", "caller-key"}
-"""Kinds that describe running processes, and those whose deletion protects callers."""
+BACKUP_VERSION = 2
+_LEFT_OUT = {
+    *("format", "loading"),  # these describe one store
+    *("turn", "attempts", "worker", "queue", "running-pass", "pass-memory"),  # running processes
+    *("call", "call-used", "caller", "caller-key"),  # their deletion protects callers
+}
+_DAMAGE = gzip.BadGzipFile, zlib.error, EOFError, ValidationError
 
 
 class Header(BaseModel):
     format: Literal["epivox-backup"] = "epivox-backup"
     version: int = BACKUP_VERSION
-    store_format: int = FORMAT_VERSION
+    store_format: int = migrations.FORMAT
     id: str = Field(default_factory=lambda: secrets.token_hex(8))
     made: datetime = Field(default_factory=lambda: datetime.now(UTC))
-
-
-class _Line(BaseModel, extra="forbid"):
-    counts: list[Count] = []
-    documents: list[tuple[str, str, str, float | None]] = []
-    rows: int | None = None
-    """Only in the last line: how many came before."""
 
 
 def write_backup(store: Store, path: Path) -> int:
@@ -49,53 +48,34 @@ def write_backup(store: Store, path: Path) -> int:
     total = 0
     with (
         whole_file(path) as file,
-        gzip.GzipFile("", "wb", 1, file) as out,
+        file_with_progress(file, "write", "Writing") as raw,
+        gzip.GzipFile("", "wb", 0, raw) as out,  # only for its checksum: each part is compressed
         closing(store.dump()) as dump,
     ):
         out.write(f"{Header().model_dump_json()}\n".encode())
-        rows = _progress(filter(_is_history, dump), "Writing")
-        for kind, group in groupby(rows, type):
-            while batch := list(islice(group, _ROWS_A_LINE)):
-                total += len(batch)
-                line = {"counts": batch} if kind is Count else {"documents": _finite(batch)}
-                out.write(f"{json.dumps(line, separators=(',', ':'))}\n".encode())
-        out.write(f"{json.dumps({'rows': total})}\n".encode())
+        for change in filter(None, map(_history, dump)):
+            total += len(change)
+            parts = msgpack.packb([change.puts, change.counts, change.blocks, change.markers])
+            out.write(msgpack.packb(zstandard.compress(parts, 1)))
+        out.write(msgpack.packb(total))
     return total
 
 
 def restore_backup(store: Store, path: Path) -> Header:
     """Check the whole file, and then fill a store that has counted nothing. It can resume."""
     header = read_header(path)
-    lines = sum(1 for _ in _progress(_lines(path), "Checking"))
-    if (place := store.read("meta", "restoring")) is None:
-        store.check_format()
+    read = _rows_of_1 if header.version == 1 else _parts
+    consume(_read(path, read, "Checking"))
+    migrations.upgrade(store)
+    if (source := unfinished_source(store)) is None:
         with closing(store.dump()) as dump:
-            if isinstance(next(filter(_is_history, dump), None), Count):
+            if any(change.counts or change.blocks for change in map(_history, dump)):
                 raise InputError("the store has counts already: restore into a new one")
-        store.write("meta", "restoring", place := f"{header.id}/0", math.inf, replace=False)
-    backup, _, done = place.partition("/")
-    if backup != header.id:
+    elif source != header.id:
         raise InputError("the store is half restored from another backup: start with a new store")
-
-    bar = _progress(_lines(path), "Restoring", lines)
-    for number, line in islice(enumerate(bar), int(done), None):
-        puts = [Put(kind, key, text, end or math.inf) for kind, key, text, end in line.documents]
-        puts.append(Put("meta", "restoring", f"{backup}/{number + 1}"))
-        store.commit(Change(puts, line.counts, [Expect("meta", "restoring", f"{backup}/{number}")]))
-    store.delete("meta", "restoring")
+    found = _read(path, read, "Restoring")
+    load(store, header.id, format1.convert(found) if header.version == 1 else found)
     return header
-
-
-def _is_history(row: Count | Put) -> bool:
-    """A pending result is left out with its audio, so that its device may send it again."""
-    if isinstance(row, Count):
-        return not row.series.startswith("metrics/")
-    pending = row.kind == "result" and str(row.text).startswith('{"status":"pending"')
-    return not pending and row.kind not in _PASSING
-
-
-def _finite(puts: list[Count | Put]) -> list[tuple[object, ...]]:
-    return [(*put[:3], None if put[3] == math.inf else put[3]) for put in puts]
 
 
 def read_header(path: Path) -> Header:
@@ -104,21 +84,76 @@ def read_header(path: Path) -> Header:
             header = Header.model_validate_json(file.readline(1000))
         if "format" not in header.model_fields_set:
             raise EOFError
-    except (gzip.BadGzipFile, zlib.error, EOFError, ValidationError):
+    except _DAMAGE:
         raise InputError(f"{path} is not an epivox backup") from None
-    if header.version > BACKUP_VERSION or header.store_format > FORMAT_VERSION:
+    if header.version > BACKUP_VERSION or header.store_format > migrations.FORMAT:
         raise InputError(f"a later epivox wrote {path}: upgrade this one")
     return header
 
 
-def _lines(path: Path) -> Iterator[_Line]:
-    rows, stated = 0, None
+def _history(change: Change) -> Change:
+    """Leave out what is no part of the history.
+
+    A pending result is left out with its audio, so that its device may send it again.
+    """
+    return Change(
+        puts=[
+            put
+            for put in change.puts
+            if put.kind not in _LEFT_OUT
+            and not (put.kind == "result" and str(put.text).startswith('{"status":"pending"'))
+        ],
+        counts=[c for c in change.counts if not c.series.startswith(("metrics/", UNSEEN_SERIES))],
+        blocks=change.blocks,
+        markers=change.markers,
+    )
+
+
+def _read(path: Path, read: Callable[[BufferedIOBase], Iterator[Any]], title: str) -> Iterator[Any]:
     try:
-        with gzip.open(path) as file:
-            for line in map(_Line.model_validate_json, islice(file, 1, None)):
-                rows, stated = rows + len(line.counts) + len(line.documents), line.rows
-                yield line
-        if rows != stated:
-            raise EOFError
-    except (gzip.BadGzipFile, zlib.error, EOFError, ValidationError):
+        with (
+            path.open("rb") as whole,
+            file_with_progress(whole, "read", title, path.stat().st_size) as raw,
+            gzip.GzipFile(mode="rb", fileobj=raw) as file,
+        ):
+            file.readline()
+            yield from read(file)
+    except (*_DAMAGE, ValueError, TypeError, msgpack.UnpackException, zstandard.ZstdError):
         raise InputError(f"{path} is damaged or cut off") from None
+
+
+def _parts(file: BufferedIOBase) -> Iterator[Change]:
+    rows, last = 0, None
+    for last in msgpack.Unpacker(file, read_size=2**20, max_buffer_size=0):
+        if isinstance(last, bytes):
+            puts, counts, blocks, markers = msgpack.unpackb(zstandard.decompress(last))
+            change = Change(
+                puts=list(map(Put._make, puts)),
+                counts=list(map(Count._make, counts)),
+                blocks=list(map(Block._make, blocks)),
+                markers=list(map(Marker._make, markers)),
+            )
+            rows += len(change)
+            yield change
+    if last != rows:
+        raise EOFError
+
+
+class _LineOf1(BaseModel, extra="forbid"):
+    """A backup of version 1 had JSON lines. Only the last one has `rows`, which counts the rest."""
+
+    counts: list[Count] = []
+    documents: list[tuple[str, str, str, float | None]] = []
+    rows: int | None = None
+
+
+def _rows_of_1(file: BufferedIOBase) -> Iterator[format1.Row]:
+    rows, stated = 0, None
+    for line in map(_LineOf1.model_validate_json, file):
+        rows, stated = rows + len(line.counts) + len(line.documents), line.rows
+        yield from line.counts
+        yield from (
+            Put(kind, key, text, end or math.inf) for kind, key, text, end in line.documents
+        )
+    if rows != stated:
+        raise EOFError

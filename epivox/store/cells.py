@@ -1,172 +1,157 @@
-"""Counts as arrays, for the statistics."""
+"""Cells are held as arrays, both for the statistics and in the store's packed blocks."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Self, TypeVar
 
+import msgpack
 import numpy as np
-from numpy.typing import NDArray
+import zstandard
+from numpy.typing import ArrayLike, NDArray
 
-from epivox.epi import Flags, Floats, Ints
-from epivox.epi.prevalence import Calibration, calibrate
-from epivox.messages import ModelDescription
-from epivox.store.base import Store
-from epivox.store.counting import FIRST_BIN, WIDTH, Grain, Source, Stored
-from epivox.store.exclusions import Exclusion, all_exclusions
-from epivox.store.regions import Tree
+from epivox.epi import Flags, Floats, Ints, add_rows
+from epivox.store.cell_key import FIRST_BIN, WIDTH, CellKey
+
+K = TypeVar("K", bound=Hashable)
 
 _EPOCH = date(1970, 1, 1).toordinal()
-Scope = Literal["own", "all"]
-Version = tuple[str, str]
-"""A model's name and version."""
 
 
 @dataclass(frozen=True)
 class Cells:
-    """One cell a row. Days are numbered as by `date.toordinal`."""
+    """Each row is a cell. Several rows may have one key, and then they add up."""
 
-    period: NDArray[np.object_]
     day: Ints
+    """Days are numbered as by `date.toordinal`."""
     arrived: Ints
-    source: Ints
-    """Indexes into `sources`."""
-    counts: Floats
-    """In the layout of `counting`. NaN where a number is withheld."""
-    sources: list[Source]
+    label: Ints
+    """Each is an index into `labels`."""
+    counts: NDArray[Any]
+    """The axes are rows by `WIDTH`. They are floats, so that a withheld number can be NaN."""
+    labels: list[CellKey]
+    """These are the distinct keys, without their two days."""
 
     @classmethod
-    def parse(cls, rows: Sequence[Stored]) -> Self:
-        periods, keys, texts = zip(*rows, strict=True) if rows else ((), (), ())
-        index: dict[str, int] = {}
-        source = [index.setdefault(key[11:], len(index)) for key in keys]
-        return cls(
-            period=np.array(periods, object),
-            day=_ordinals(periods),
-            arrived=_ordinals(keys),
-            source=np.array(source, int),
-            counts=np.fromstring(",".join(texts), int, sep=",").reshape(-1, WIDTH).astype(float),
-            sources=[Source(*text.split("\t")) for text in index],
-        )
+    def from_keys(cls, keys: Sequence[CellKey], numbers: ArrayLike) -> Self:
+        labels, label = number_distinct(key._replace(day="", arrived="") for key in keys)
+        day, arrived = _ordinals([key.day for key in keys]), _ordinals([k.arrived for k in keys])
+        return cls(day, arrived, label, np.asarray(numbers, float).reshape(-1, WIDTH), labels)
 
     @classmethod
-    def join(cls, parts: Sequence["Cells"]) -> Self:
-        index: dict[Source, int] = {}
-        renumbered = [
-            np.array([index.setdefault(one, len(index)) for one in part.sources], int)[part.source]
-            for part in parts
-        ]
+    def join(cls, parts: Sequence["Cells"]) -> "Cells":
+        if len(parts) < 2:
+            return parts[0] if parts else cls.from_keys([], [])
+        labels, numbers = number_distinct(label for part in parts for label in part.labels)
+        starts = np.cumsum([0, *(len(part.labels) for part in parts[:-1])])
+        label = np.concatenate([part.label for part in parts])
         return cls(
-            period=np.concatenate([part.period for part in parts]),
             day=np.concatenate([part.day for part in parts]),
             arrived=np.concatenate([part.arrived for part in parts]),
-            source=np.concatenate(renumbered),
-            counts=np.concatenate([part.counts for part in parts]),
-            sources=list(index),
+            label=numbers[label + np.repeat(starts, list(map(len, parts)))],
+            counts=np.concatenate([part.counts for part in parts], dtype=float),
+            labels=labels,
         )
 
     def __len__(self) -> int:
         return len(self.day)
 
     def __getitem__(self, rows: Flags | Ints) -> "Cells":
-        days = self.period[rows], self.day[rows], self.arrived[rows]
-        return Cells(*days, self.source[rows], self.counts[rows], self.sources)
+        if rows.dtype == bool and rows.all():
+            return self
+        day, arrived, label = self.day[rows], self.arrived[rows], self.label[rows]
+        return Cells(day, arrived, label, self.counts[rows], self.labels)
 
-    def rows_of(self, wanted: Callable[[Source], bool]) -> Flags:
-        return np.array([wanted(one) for one in self.sources], bool)[self.source]
+    def __neg__(self) -> "Cells":
+        return replace(self, counts=-self.counts)
 
-    def split(self, key: Callable[[Source], tuple[str, str]]) -> Iterator[tuple[Version, Flags]]:
-        """The rows of each value that `key` takes."""
-        keys = [key(one) for one in self.sources]
-        for value in sorted(set(keys)):
-            if (rows := np.array([one == value for one in keys])[self.source]).any():
-                yield value, rows
+    def keys(self) -> Iterator[CellKey]:
+        columns = self.label.tolist(), self.day.tolist(), self.arrived.tolist()
+        for label, *days in zip(*columns, strict=True):
+            day, arrived = (str(date.fromordinal(one)) for one in days)
+            yield self.labels[label]._replace(day=day, arrived=arrived)
 
-    def versions(self) -> Iterator[tuple[Version, Flags]]:
-        return self.split(lambda one: (one.model, one.model_version))
+    def rows_of(self, wanted: Callable[[CellKey], bool]) -> Flags:
+        return np.array([wanted(one) for one in self.labels], bool)[self.label]
 
-    def strata(self) -> Iterator[tuple[tuple[str, str], Flags]]:
-        return self.split(lambda one: (one.channel, one.task))
+    def of_version(self, version: tuple[str, str]) -> "Cells":
+        return self[self.rows_of(lambda label: label.version == version)]
+
+    def number_by(self, key: Callable[[CellKey], K]) -> tuple[list[K], Ints]:
+        """Return the values that `key` takes in these rows, and each row's index into them."""
+        used = np.flatnonzero(np.bincount(self.label, minlength=len(self.labels)))
+        numbers = np.zeros(len(self.labels), int)
+        values, numbers[used] = number_distinct(key(self.labels[one]) for one in used.tolist())
+        return values, numbers[self.label]
+
+    def split(self, key: Callable[[CellKey], K]) -> Iterator[tuple[K, Flags]]:
+        """Yield each value that `key` takes, with its rows. It suits a key with few values."""
+        values, numbers = self.number_by(key)
+        return ((value, numbers == number) for number, value in enumerate(values))
+
+    def relabelled(self, change: Callable[[CellKey], CellKey]) -> "Cells":
+        labels, label = self.number_by(change)
+        return replace(self, labels=labels, label=label)
+
+    def moved_to(self, region: str) -> "Cells":
+        return self.relabelled(lambda label: label._replace(region=region))
+
+    def grouped(self, dimensions: Collection[str]) -> "Cells":
+        """Sum over every other dimension, and drop the rows that come to nothing."""
+        kept = {"region", *dimensions}
+        cells = self.relabelled(lambda label: label.reduced_to(kept))
+        if not len(cells):
+            return cells
+        columns = cells.label, cells.day - cells.day.min(), cells.arrived - cells.arrived.min()
+        keys = np.ravel_multi_index(columns, [one.max() + 1 for one in columns])
+        _, first, groups = np.unique(keys, return_index=True, return_inverse=True)
+        return replace(cells[first], counts=add_rows(cells.counts, groups, axis=0)).without_zeros()
+
+    def without_zeros(self) -> "Cells":
+        return self[np.asarray(self.counts.any(axis=1))]
 
     def sums(self, weights: Floats) -> Floats:
-        """3 by rows: the number of scores, and the sums of their weights and of the squares."""
+        """Weigh each row's score bins. The axes are measures by rows.
+
+        The three measures are the number of scores, and the sums of their weights and squares.
+        """
         bins = self.counts[:, FIRST_BIN : FIRST_BIN + len(weights)]
         return np.asarray(np.array([np.ones_like(weights), weights, weights**2]) @ bins.T)
 
+    def pack(self) -> bytes:
+        """Return a block: Zstandard over MessagePack, with each column's bytes side by side."""
+        labels, label = self.number_by(CellKey.encode)
+        index = np.array([self.day, self.arrived, label], "<i4")
+        index[1] -= index[0]  # most cells arrive on their own day, and zeros compress best
+        kind = np.min_scalar_type(-int(np.abs(self.counts).max(initial=0)) - 1).newbyteorder("<")
+        fields = labels, index.tobytes(), kind.str, self.counts.astype(kind).T.tobytes()
+        return zstandard.compress(msgpack.packb(fields), 1)
 
-def add_up(values: Floats, groups: Ints, size: int) -> Floats:
-    """Sum each row of values by group."""
-    return np.array([np.bincount(groups, row, size) for row in values], float)
+    @classmethod
+    def unpack(cls, blocks: Iterable[bytes], first: int = 0, last: int = 2**31) -> "Cells":
+        """Return the cells that some blocks hold for the days from `first` to `last`."""
+        decompress = zstandard.ZstdDecompressor().decompress
+        fields = [msgpack.unpackb(decompress(block)) for block in blocks]
+        if not fields:
+            return cls.join([])
+        texts, numbers = number_distinct(text for one in fields for text in one[0])
+        indexes = [np.frombuffer(one[1], "<i4").reshape(3, -1) for one in fields]
+        counts = np.hstack([np.frombuffer(one[3], one[2]).reshape(WIDTH, -1) for one in fields])
+        day, delay, label = np.hstack(indexes, dtype=int)
+        starts = np.cumsum([0, *(len(one[0]) for one in fields[:-1])])
+        label = numbers[label + np.repeat(starts, [one.shape[1] for one in indexes])]
+        rows = np.flatnonzero((first <= day) & (day <= last))
+        wanted = counts.take(rows, axis=1).astype(float).T
+        labels = list(map(CellKey.decode, texts))
+        return cls(day[rows], (day + delay)[rows], label[rows], wanted, labels)
 
 
-def _ordinals(texts: Sequence[str]) -> Ints:
-    """Of the date that each text begins with."""
-    days = np.array([text[:10] for text in texts], "datetime64[D]")
-    return np.asarray(days.astype(int) + _EPOCH)
+def number_distinct(values: Iterable[K]) -> tuple[list[K], Ints]:
+    """Return the distinct values in order of appearance, and the index of each given value."""
+    index: dict[K, int] = {}
+    numbers = np.array([index.setdefault(value, len(index)) for value in values], int)
+    return list(index), numbers
 
 
-class Reader:
-    """The store's counts with exclusions applied. Make one for each request or pass."""
-
-    def __init__(self, store: Store) -> None:
-        self.store = store
-        self.exclusions = all_exclusions(store)
-        self._calibrations: dict[tuple[str, ...], tuple[Floats, Calibration | None]] = {}
-
-    @cached_property
-    def tree(self) -> Tree:
-        return Tree(self.store)
-
-    @cached_property
-    def models(self) -> dict[Version, ModelDescription]:
-        described = (*self.store.models.all().values(), *self.store.shadows.all().values())
-        return {(model.name, model.version): model for model in described}
-
-    def choose(self, model: str | None, version: str | None) -> Version:
-        """Of the versions that fit, the one that started last."""
-        fitting = (v for v in self.models if model in (None, v[0]) and version in (None, v[1]))
-        return next(fitting, (model or "", version or ""))
-
-    def calibration(
-        self, version: Version, channel: str, task: str
-    ) -> tuple[Floats, Calibration | None]:
-        if (key := (*version, channel, task)) not in self._calibrations:
-            model = self.models.get(version)
-            self._calibrations[key] = (
-                calibrate(model, channel, task) if model else (np.ones(0), None)
-            )
-        return self._calibrations[key]
-
-    def own_scope(self, region: str) -> Scope:
-        """The smallest series that holds just the region's own screenings."""
-        return "own" if self.tree.children.get(region) else "all"
-
-    def read(
-        self,
-        region: str,
-        scope: Scope,
-        first: date,
-        last: date,
-        grain: Grain = "day",
-    ) -> Cells:
-        span = str(first), f"{last}~"  # after each of the day's hours
-        [rows] = self.store.counts([f"{grain}/{scope}/{region}"], *span)
-        if scope == "own":
-            rows += [fix for one in self._touching[region] for fix in one.corrections(rows)]
-        elif self.exclusions:
-            touched = [code for code in self.tree.below(region) if self._touching[code]]
-            series = [f"{grain}/own/{code}" for code in touched]
-            for code, own in zip(touched, self.store.counts(series, *span), strict=True):
-                rows += [fix for one in self._touching[code] for fix in one.corrections(own)]
-        return Cells.parse(rows)
-
-    @cached_property
-    def _touching(self) -> defaultdict[str, list[Exclusion]]:
-        """The exclusions whose device may have written to each region."""
-        touching = defaultdict(list)
-        for exclusion in self.exclusions:
-            for code in self.tree.below(exclusion.region):
-                touching[code].append(exclusion)
-        return touching
+def _ordinals(days: Sequence[str]) -> Ints:
+    return np.asarray(np.array(days, "datetime64[D]").astype(int) + _EPOCH)

@@ -1,38 +1,36 @@
-"""What the store holds. Changing a field here changes the stored format."""
+"""These are the documents that the store holds. Changing a field changes the stored format."""
 
 from datetime import date, datetime
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, get_args
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, HttpUrl
 
-from epivox.messages import Channel, Name, Quality, RegionCode, RegionName, Verdict
-
-FORMAT_VERSION = 1
+from epivox.messages import (
+    Channel,
+    ModelDescription,
+    Name,
+    Quality,
+    RegionCode,
+    RegionName,
+    Verdict,
+)
+from epivox.store.cell_key import CellKey
 
 Role = Literal["device", "monitor", "viewer", "analyst", "admin"]
-
-
-class Cell(NamedTuple):
-    """Where a screening is counted. Days are ISO dates in the region's time zone."""
-
-    day: str
-    region: str
-    arrived: str
-    device: str
-    channel: str
-    model: str
-    model_version: str
-    task: str = "speech"
-    hour: str = ""
-    """As `2026-03-02T14:00+01:00`, for a screening recent enough to be counted by the hour."""
+SignalKind = Literal["alert", "watch", "fault", "silent"]
+Level = Literal["alert", "watch", "fault", "usual", "learning", "no_data"]
+"""The most urgent level comes first."""
+ModelState = Literal["live", "shadow", "retired"]
+Version = tuple[str, str]
+"""A model is known by its name and its version."""
 
 
 class Entry(BaseModel, frozen=True):
-    """One model's verdict, and where it is counted."""
+    """An entry holds one model's verdict, and says where it is counted."""
 
     verdict: Verdict
-    cell: Cell
+    cell: CellKey
     score_bin: int | None
     class_index: int | None = None
     repeat: bool = False
@@ -40,18 +38,18 @@ class Entry(BaseModel, frozen=True):
 
 
 class Result(BaseModel, frozen=True):
-    """The record of one screening."""
+    """A result is the record of one screening."""
 
     status: Literal["pending", "done"]
     entries: list[Entry] = []
     shadow: list[Entry] = []
-    """Of models on trial: counted, and not told to the person."""
+    """The verdicts of models on trial are counted, but are not told to the person."""
     rejected: str | None = None
     quality: Quality | None = None
     held: datetime | None = None
-    """The impossible time that it claims. Until someone gives the real day, it is not counted."""
+    """It claims this impossible time, and is not counted until someone gives the real day."""
     kept_until: date | None = None
-    """Of recordings that are kept for training."""
+    """Its recordings are kept for training until this day."""
 
     @property
     def counted(self) -> list[Entry]:
@@ -59,7 +57,7 @@ class Result(BaseModel, frozen=True):
 
 
 class Rejection(BaseModel, frozen=True):
-    """A message that could not be processed. None of its audio is kept."""
+    """A rejection tells of a message that could not be processed. None of its audio is kept."""
 
     at: datetime
     reason: str
@@ -67,10 +65,10 @@ class Rejection(BaseModel, frozen=True):
 
 
 class Withdrawal(BaseModel, frozen=True):
-    """A person's wish that a screening be erased. It may come before the screening does."""
+    """A person has asked that a screening be erased, perhaps before it has arrived."""
 
     regions: frozenset[str | None]
-    """Those of the devices that asked. None stands for everywhere."""
+    """These are the regions of the devices that asked. None stands for everywhere."""
 
 
 class Presence(BaseModel, frozen=True):
@@ -78,7 +76,7 @@ class Presence(BaseModel, frozen=True):
 
 
 class Attempts(BaseModel, frozen=True):
-    """The tries at one message that began and have not ended."""
+    """These attempts to score one message began and have not ended."""
 
     ids: frozenset[str]
 
@@ -97,19 +95,198 @@ class Device(BaseModel, frozen=True):
 
 
 class Heartbeat(BaseModel, frozen=True):
-    """A device's latest word on itself."""
+    """A heartbeat is a device's latest report on itself."""
 
     at: datetime
     version: str
     backlog: int
     level_dbfs: float | None
-    """None while it has no microphone."""
+    """It is None while the device has no microphone."""
     capture: dict[str, str] = {}
-    """How it records, such as a browser's audio settings."""
+    """This says how the device records, such as with which audio settings of a browser."""
 
 
 class Grant(BaseModel, frozen=True):
-    """Whose a token is."""
+    """A grant says who holds a token, and in which role."""
 
     name: Name
     role: Role
+
+
+_Point = Annotated[list[Annotated[float, Field(ge=-360, le=360)]], Field(min_length=2)]
+
+
+class Outline(BaseModel, frozen=True):
+    rings: list[list[_Point]]
+    """Each point is a longitude and a latitude."""
+
+
+class Call(BaseModel, frozen=True):
+    """This is all that is known of a call. The telephone numbers are not part of it."""
+
+    device: Device
+    region: str | None
+    callers: list[str]
+    at: float
+
+
+class Exclusion(BaseModel, frozen=True):
+    """A device's screenings from `first` to `last` are left out of the figures."""
+
+    device: str
+    region: str
+    first: date
+    last: date | None
+    by: str
+    made: date
+    undone: date | None = None
+
+
+class ExclusionHistory(BaseModel, frozen=True):
+    exclusions: list[Exclusion] = []
+
+
+class CatalogueEntry(BaseModel, frozen=True):
+    """A model version has run here, and is in service unless it is retired."""
+
+    description: ModelDescription
+    shadow: bool = False
+    """A model in shadow is counted, but answers nobody and raises no alert."""
+    retired_at: datetime | None = None
+    stays_retired: bool = False
+    """It was retired by a person or replaced, and not merely left out of a statement."""
+
+    @property
+    def version(self) -> Version:
+        return self.description.name, self.description.version
+
+    @property
+    def state(self) -> ModelState:
+        return "retired" if self.retired_at else "shadow" if self.shadow else "live"
+
+
+class Catalogue(BaseModel, frozen=True):
+    models: list[CatalogueEntry] = []
+    stated: list[tuple[Version, bool]] | None = None
+    """The latest whole statement of what is in service named these, in shadow or not."""
+
+
+class ModelFiles(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="base64"):
+    """A model's files are kept by their paths within its folder, so any worker can load it."""
+
+    files: dict[str, bytes]
+
+
+class Signal(BaseModel, frozen=True):
+    """A signal is what the detector finds in the counts as they stand."""
+
+    kind: SignalKind
+    region: str
+    region_name: str | None = None
+    model: str | None = None
+    model_version: str | None = None
+    detects: str | None = None
+    device: str | None = None
+    onset: date
+    """The evidence began to mount on this day."""
+    found: date
+    """The data of this day raised the signal."""
+    ended: date | None = None
+
+
+class Note(BaseModel, frozen=True):
+    by: str
+    at: datetime
+    text: str
+
+
+class Episode(Signal, frozen=True):
+    """An episode is a signal that was raised, with what people have done about it."""
+
+    id: str
+    state: Literal["open", "resolved", "retracted"]
+    opened_at: datetime
+    announced: bool = False
+    """This says whether webhooks were told that it opened."""
+    revision: int = 0
+    """Its state has changed this many times."""
+    acknowledged_by: str | None = None
+    muted_until: date | None = None
+    """Until then, no webhook tells of this signal in this region, in any episode."""
+    notes: list[Note] = []
+
+
+class EpisodeLog(BaseModel, frozen=True):
+    episodes: list[Episode] = []
+
+
+class RegionStatus(NamedTuple):
+    """This is what the latest detection pass found in one region, under one model version."""
+
+    level: Level
+    strength: float
+    detectable: float | None
+    devices: int
+    new: bool = False
+    """The region's own screenings began today."""
+
+
+class RegionStatuses(BaseModel, frozen=True):
+    regions: dict[str, RegionStatus] = {}
+
+
+class Pass(BaseModel, frozen=True):
+    at: datetime
+    seconds: float
+    false_watches_per_year: float
+
+
+class RunningPass(BaseModel, frozen=True):
+    id: str
+    worker: str
+
+
+class PassMemory(BaseModel, frozen=True):
+    """The next pass tells from this which regions it may skip."""
+
+    digests: dict[str, str] = {}
+    """Each region has a digest of all that its findings depend on, apart from its counts."""
+    silent: dict[str, str] = {}
+    """Each device that is silent is listed with its own region."""
+
+
+class Address(BaseModel, frozen=True, extra="forbid"):
+    url: HttpUrl
+    kinds: list[SignalKind] = Field(list(get_args(SignalKind)), min_length=1)
+
+
+class Webhook(Address, frozen=True):
+    id: str
+    secret: str
+
+
+class Delivery(BaseModel, frozen=True):
+    """A delivery is a message that waits to be sent to a webhook."""
+
+    webhook: str
+    id: str
+    episode: str
+    body: str
+    made: float
+    due: float = 0
+    tries: int = 0
+    error: str | None = None
+
+
+class Offsets(BaseModel, frozen=True):
+    """Below these offsets of a topic's partitions, every message was scored or reported lost."""
+
+    offsets: dict[int, int]
+
+
+class Loading(BaseModel, frozen=True):
+    """This says how far a restore or a migration has come."""
+
+    source: str
+    steps: int = 0
+    done: bool = False

@@ -1,185 +1,186 @@
-"""The store of a cluster.
+"""A cluster keeps its store in Redis. The scripts in `lua/` make each step atomic.
 
-epivox:documents:KIND        hash        key -> text
-epivox:expiry:KIND           sorted set  key, by expiry time
-epivox:kinds                 set         KIND
-epivox:counts:SERIES/PERIOD  hash        key -> numbers
-epivox:periods:SERIES        sorted set  PERIOD, in text order
-epivox:dumping               string      set while a backup reads; counting waits for it
+epivox2:documents:KIND       hash        key -> text
+epivox2:expiry:KIND          sorted set  key, by expiry time
+epivox2:kinds                set         KIND
+epivox2:.KIND:KEY            string      a compressed document of a kind in `PER_SCREENING`
+epivox2:marker:BUCKET        sorted set  a screening's key in 16 bytes, by its day of expiry
+epivox2:rows:SERIES/PERIOD   hash        key -> numbers
+epivox2:periods:SERIES       sorted set  each PERIOD that has rows, in text order
+epivox2:blocks:SERIES        hash        period -> block
+epivox2:sweep                hash        how far the hourly expiry has come
+epivox2:dumping              string      set while a backup reads; counting waits for it
 """
 
-import json
 import secrets
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+import msgpack
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from epivox.errors import InputError, UnavailableError
-from epivox.store.base import Change, Put, Store
-from epivox.store.counting import Count, Stored, as_numbers
+from epivox.store.base import PER_SCREENING, Store, StoredSeries
+from epivox.store.changes import Block, Change, Count, Marker, Put
+from epivox.store.compression import compress, decompress
 
-# The first line makes a full Redis refuse the whole script, instead of stopping it halfway.
-_COMMIT = """#!lua
-local expects, puts, counts = unpack(cjson.decode(ARGV[1]))
-if #counts > 0 and redis.call('EXISTS', 'epivox:dumping') == 1 then
-  return redis.error_reply('a backup is reading it')
-end
-for _, expect in ipairs(expects) do
-  local kind, key, text = unpack(expect)
-  if (redis.call('HGET', 'epivox:documents:' .. kind, key) or cjson.null) ~= text then
-    return false
-  end
-end
-for _, put in ipairs(puts) do
-  local kind, key, text, expires = unpack(put)
-  if text == cjson.null then
-    redis.call('HDEL', 'epivox:documents:' .. kind, key)
-    redis.call('ZREM', 'epivox:expiry:' .. kind, key)
-  else
-    redis.call('HSET', 'epivox:documents:' .. kind, key, text)
-    redis.call('ZADD', 'epivox:expiry:' .. kind, expires, key)
-    redis.call('SADD', 'epivox:kinds', kind)
-  end
-end
-for _, count in ipairs(counts) do
-  local series, period, key, numbers = unpack(count)
-  local name = 'epivox:counts:' .. series .. '/' .. period
-  local old = redis.call('HGET', name, key)
-  for i, n in ipairs(cjson.decode('[' .. (old or '') .. ']')) do numbers[i] = numbers[i] + n end
-  -- cjson would keep only 14 digits
-  local text = string.sub(string.format(string.rep(',%.0f', #numbers), unpack(numbers)), 2)
-  if string.find(text, '[1-9]') then
-    redis.call('HSET', name, key, text)
-    redis.call('ZADD', 'epivox:periods:' .. series, 0, period)
-  else
-    redis.call('HDEL', name, key)
-  end
-end
-return true
-"""
-# One string a series: redis-py would take longer over many small ones than Redis does.
-_COUNTS = """#!lua flags=no-writes
-local texts = {}
-for _, series in ipairs(cjson.decode(ARGV[1])) do
-  local lines = {}
-  local periods = redis.call('ZRANGE', 'epivox:periods:' .. series, ARGV[2], ARGV[3], 'BYLEX')
-  for _, period in ipairs(periods) do
-    local fields = redis.call('HGETALL', 'epivox:counts:' .. series .. '/' .. period)
-    for i = 1, #fields, 2 do
-      lines[#lines + 1] = period .. '\\n' .. fields[i] .. '\\n' .. fields[i + 1]
-    end
-  end
-  texts[#texts + 1] = table.concat(lines, '\\n')
-end
-return texts
-"""
-_DROP_COUNTS = """
-for _, series in ipairs(cjson.decode(ARGV[1])) do
-  local index = 'epivox:periods:' .. series
-  for _, period in ipairs(redis.call('ZRANGE', index, '-', ARGV[2], 'BYLEX')) do
-    redis.call('DEL', 'epivox:counts:' .. series .. '/' .. period)
-    redis.call('ZREM', index, period)
-  end
-end
-"""
-_EXPIRE_SOME = """
-local keys = redis.call('ZRANGE', KEYS[2], '-inf', ARGV[1], 'BYSCORE', 'LIMIT', 0, 1000)
-if #keys > 0 then
-  redis.call('HDEL', KEYS[1], unpack(keys))
-  redis.call('ZREM', KEYS[2], unpack(keys))
-end
-return #keys
-"""
+_SCRIPTS = {
+    # The first line makes a full Redis refuse the whole script, instead of stopping it halfway.
+    "commit": ("#!lua", "markers.lua", "commit.lua"),
+    "counts": ("#!lua flags=no-writes", "counts.lua"),
+    "find_markers": ("#!lua flags=no-writes", "markers.lua", "find_markers.lua"),
+    "drop_counts": ("#!lua flags=allow-oom", "drop_counts.lua"),
+    "expire": ("#!lua flags=allow-oom", "expire.lua"),
+}
 _RENEW = """
 return redis.call('GET', KEYS[1]) == ARGV[1] and redis.call('EXPIRE', KEYS[1], ARGV[2])
 """
-_DUMPING, _DUMPING_S = "epivox:dumping", 30
+_DUMPING, _DUMPING_S = "epivox2:dumping", 30
 
 
 class RedisStore(Store):
-    """Needs Redis 7 or later, with `appendfsync always` and `maxmemory-policy noeviction`."""
+    """It needs Redis 7 or later, with `appendfsync always` and `maxmemory-policy noeviction`."""
 
     def __init__(self, url: str) -> None:
         super().__init__()
         try:
             self._client = redis.Redis.from_url(
                 url,
-                decode_responses=True,
                 socket_timeout=10,
                 socket_connect_timeout=5,
                 retry=Retry(NoBackoff(), 1),  # replaces a connection that a restart closed
             )
         except ValueError:
             raise InputError("the Redis URL must look like redis://:PASSWORD@HOST:6379") from None
+        self._scripts = {name: self._client.register_script(_script(name)) for name in _SCRIPTS}
 
     def commit(self, change: Change) -> bool:
-        puts = [(*put[:3], str(put.expires)) for put in change.puts]  # JSON has no infinity
-        with self._redis() as client:
-            return bool(client.eval(_COMMIT, 0, json.dumps([change.expects, puts, change.counts])))
+        # Two builds of zlib may compress a text differently, so the script expects what is there.
+        expects = [one for one in change.expects if one.kind in PER_SCREENING]
+        present = [_string_name(*one[:2]) for one in expects if one.text is not None]
+        values = dict(zip(present, self._get(present), strict=True))
+        string_expects = [(name := _string_name(*one[:2]), values.get(name)) for one in expects]
+        if [_text(value) for _, value in string_expects] != [one.text for one in expects]:
+            return False
+        fields: dict[str, Sequence[Sequence[object]]] = {
+            "expects": [one for one in change.expects if one.kind not in PER_SCREENING],
+            "string_expects": string_expects,
+            "puts": [
+                (*one[:3], str(one.expires)) for one in change.puts if one.kind not in PER_SCREENING
+            ],
+            "string_puts": [
+                (_string_name(kind, key), None if text is None else compress(text, expires))
+                for kind, key, text, expires in change.puts
+                if kind in PER_SCREENING
+            ],
+            "blocks": change.blocks,
+            "markers": [(bytes.fromhex(one.key), *one[1:]) for one in change.markers],
+        }
+        for_lua = {
+            name: [[False if value is None else value for value in row] for row in rows]
+            for name, rows in fields.items()
+        }
+        return bool(self._run("commit", for_lua | {"counts": change.counts}))
 
-    def counts(self, series: Sequence[str], first: str, last: str) -> list[list[Stored]]:
-        with self._redis() as client:
-            texts = client.eval(_COUNTS, 0, json.dumps(series), f"[{first}", f"[{last}")
-        lines = (text.split("\n") for text in texts)
-        return [list(zip(parts[::3], parts[1::3], parts[2::3], strict=False)) for parts in lines]
+    def is_marked(self, key: str) -> bool:
+        return bool(self._run("find_markers", bytes.fromhex(key)))
+
+    def marked_keys(self, prefix: str) -> list[str]:
+        found = (key.hex() for key in self._run("find_markers", bytes.fromhex(prefix[:14])))
+        return [key for key in found if key.startswith(prefix)]
+
+    def counts(
+        self, series: Sequence[str], first: str, last: str, *, blocks: bool = True
+    ) -> list[StoredSeries]:
+        found = []
+        reply = self._run("counts", [list(series), first, last, blocks])
+        for text, packed in msgpack.unpackb(reply, raw=True):
+            lines = text.decode().split("\n")
+            rows = list(zip(lines[::3], lines[1::3], lines[2::3], strict=False))
+            periods = map(bytes.decode, packed[::2])
+            found.append(StoredSeries(rows, dict(zip(periods, packed[1::2], strict=True))))
+        return found
 
     def drop_counts(self, series: Sequence[str], before: str) -> None:
-        with self._redis() as client:
-            client.eval(_DROP_COUNTS, 0, json.dumps(series), f"({before}")
+        self._run("drop_counts", [list(series), before])
 
-    def read(self, kind: str, key: str) -> str | None:
-        with self._redis() as client:
-            text: str | None = client.hget(f"epivox:documents:{kind}", key)
-        return text
+    def read(self, kind: str, keys: Sequence[str]) -> list[str | None]:
+        if kind in PER_SCREENING:
+            return list(map(_text, self._get([_string_name(kind, key) for key in keys])))
+        with self.connection() as client:
+            texts = client.hmget(f"epivox2:documents:{kind}", keys) if keys else []
+        return [None if text is None else text.decode() for text in texts]
 
     def read_all(self, kind: str, limit: int | None) -> dict[str, str]:
-        with self._redis() as client:
-            keys = client.zrevrange(f"epivox:expiry:{kind}", 0, (limit or 0) - 1)
-            texts = client.hmget(f"epivox:documents:{kind}", keys) if keys else []
-        return {key: text for key, text in zip(keys, texts, strict=True) if text is not None}
+        assert kind not in PER_SCREENING
+        with self.connection() as client:
+            keys = _decoded(client.zrevrange(f"epivox2:expiry:{kind}", 0, (limit or 0) - 1))
+        pairs = zip(keys, self.read(kind, keys), strict=True)
+        return {key: text for key, text in pairs if text is not None}
 
-    def dump(self) -> Generator[Count | Put]:
+    def dump(self) -> Generator[Change]:
         """Redis has no snapshot that a client can read, so counting is held up meanwhile."""
         mine = secrets.token_hex(8)
-        with self._redis() as client:
+        with self.connection() as client:
             if not client.set(_DUMPING, mine, nx=True, ex=_DUMPING_S):
                 raise UnavailableError(f"another backup is running, or did within {_DUMPING_S} s")
             try:
-                for rows in self._batches(client):
-                    if not client.eval(_RENEW, 1, _DUMPING, mine, _DUMPING_S):
-                        raise UnavailableError("the backup stalled, and counting went on")
-                    yield from rows
+                for part in self._dump_counts, self._dump_screenings, self._dump_documents:
+                    for change in part(client):
+                        if not client.eval(_RENEW, 1, _DUMPING, mine, _DUMPING_S):
+                            raise UnavailableError("the backup stalled, and counting went on")
+                        yield change
             finally:
                 client.eval(_RENEW, 1, _DUMPING, mine, 0)
 
-    def _batches(self, client: Any) -> Iterator[Sequence[Count | Put]]:
-        for name in set(client.scan_iter("epivox:periods:*", 10_000)):
-            [rows] = self.counts([series := name.removeprefix("epivox:periods:")], "", "~")
-            yield [Count(series, period, key, as_numbers(text)) for period, key, text in rows]
-        for kind in client.smembers("epivox:kinds"):
+    def _dump_counts(self, client: Any) -> Iterator[Change]:
+        names: set[str] = set()  # a scan may give a name twice, and rows would then add up
+        for batch in scan(client, "epivox2:[pb]*"):
+            names.update(name.split(":", 2)[2] for name in batch)
+            yield Change()
+        series = sorted(names)
+        for start in range(0, len(series), 40):
+            some = series[start : start + 40]
+            found = dict(zip(some, self.counts(some, "", "~"), strict=True))
+            yield Change(
+                counts=[Count.parse(name, *row) for name, one in found.items() for row in one.rows],
+                blocks=[Block(name, *b) for name, one in found.items() for b in one.blocks.items()],
+            )
+
+    def _dump_screenings(self, client: Any) -> Iterator[Change]:
+        for names in scan(client, "epivox2:marker:*"):
+            pipeline = client.pipeline(transaction=False)
+            for name in names:
+                pipeline.zrange(name, 0, -1, withscores=True)
+            pairs = (pair for bucket in pipeline.execute() for pair in bucket)
+            yield Change(markers=[Marker(key.hex(), int(day)) for key, day in pairs])
+        for names in scan(client, "epivox2:.*"):
+            places = (name.removeprefix("epivox2:.").partition(":")[::2] for name in names)
+            found = zip(places, self._get(names), strict=True)
+            yield Change([Put(*place, *decompress(value)) for place, value in found if value])
+
+    def _dump_documents(self, client: Any) -> Iterator[Change]:
+        for kind in _decoded(client.smembers("epivox2:kinds")):
             cursor = None
             while cursor != 0:  # it may give a document twice, which does no harm
-                cursor, ends = client.zscan(f"epivox:expiry:{kind}", cursor or 0, count=2000)
-                keys = [key for key, _ in ends]
-                texts = client.hmget(f"epivox:documents:{kind}", keys) if keys else []
-                pairs = zip(ends, texts, strict=True)
-                yield [Put(kind, key, text, end) for (key, end), text in pairs if text is not None]
+                cursor, ends = client.zscan(f"epivox2:expiry:{kind}", cursor or 0, count=2000)
+                keys = _decoded([key for key, _ in ends])
+                found = zip(keys, self.read(kind, keys), ends, strict=True)
+                yield Change([Put(kind, key, text, end) for key, text, (_, end) in found if text])
 
     def expire(self, now: float) -> None:
-        with self._redis() as client:
-            for kind in client.smembers("epivox:kinds"):
-                keys = f"epivox:documents:{kind}", f"epivox:expiry:{kind}"
-                while client.eval(_EXPIRE_SOME, 2, *keys, now):
-                    pass
+        while self._run("expire", now):
+            pass
 
     def unsafe_settings(self) -> list[str]:
-        """The settings to change before Redis keeps every write. Hosts that hide them give none."""
+        """Return the settings to change so that Redis keeps every write, if the host shows them."""
         safe = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
-        with self._redis() as client:
+        with self.connection() as client:
             try:
                 found = client.config_get(*safe)
             except redis.ResponseError:
@@ -189,13 +190,48 @@ class RedisStore(Store):
         ]
 
     def server_state(self) -> dict[str, Any]:
-        """Redis's own INFO."""
-        with self._redis() as client:
+        """Return Redis's own INFO."""
+        with self.connection() as client:
             return dict(client.info())
 
     @contextmanager
-    def _redis(self) -> Iterator[Any]:  # redis-py's own types mix its sync and async clients
+    def connection(self) -> Iterator[Any]:  # redis-py's own types mix its sync and async clients
         try:
             yield self._client
         except redis.RedisError as error:
             raise UnavailableError(f"Redis failed: {error}") from error
+
+    def _get(self, names: Sequence[str]) -> list[bytes | None]:
+        with self.connection() as client:
+            return list(client.mget(names)) if names else []
+
+    def _run(self, script: str, argument: object) -> Any:
+        with self.connection():  # Redis's MessagePack is older than the type for bytes
+            return self._scripts[script](args=[msgpack.packb(argument, use_bin_type=False)])
+
+
+def scan(client: Any, pattern: str) -> Iterator[list[str]]:
+    """Yield the names of matching keys, a batch at a time. A name may come twice."""
+    cursor = None
+    while cursor != 0:
+        cursor, names = client.scan(cursor or 0, pattern, 2000)
+        yield _decoded(names)
+
+
+@cache
+def _script(name: str) -> str:
+    first_line, *files = _SCRIPTS[name]
+    folder = Path(__file__).parent / "lua"
+    return "\n".join([first_line, *((folder / file).read_text("utf-8") for file in files)])
+
+
+def _string_name(kind: str, key: str) -> str:
+    return f"epivox2:.{kind}:{key}"
+
+
+def _text(value: bytes | None) -> str | None:
+    return None if value is None else decompress(value)[0]
+
+
+def _decoded(values: Sequence[bytes]) -> list[str]:
+    return [value.decode() for value in values]

@@ -1,26 +1,40 @@
-"""The store of a single machine."""
+"""A single machine keeps its store in one SQLite file."""
 
 import sqlite3
 import threading
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
+from typing import Any
 
 from epivox.errors import UnavailableError
-from epivox.store.base import Change, Put, Store
-from epivox.store.counting import Count, Stored, as_numbers, as_text
+from epivox.store.base import Store, StoredSeries
+from epivox.store.changes import Block, Change, Count, Marker, Put, as_numbers, as_text
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
-CREATE TABLE IF NOT EXISTS documents (
+CREATE TABLE IF NOT EXISTS document (
     kind TEXT, key TEXT, text TEXT NOT NULL, expires REAL NOT NULL, PRIMARY KEY (kind, key)
-) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS documents_by_expiry ON documents (expires);
-CREATE TABLE IF NOT EXISTS counts (
+);
+CREATE INDEX IF NOT EXISTS document_by_expiry ON document (expires);
+CREATE TABLE IF NOT EXISTS marker (key BLOB PRIMARY KEY, expires_day INT NOT NULL) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS marker_by_expiry ON marker (expires_day);
+CREATE TABLE IF NOT EXISTS count_row (
     series TEXT, period TEXT, key TEXT, numbers TEXT NOT NULL, PRIMARY KEY (series, period, key)
 ) WITHOUT ROWID;
+CREATE TRIGGER IF NOT EXISTS delete_zeros AFTER UPDATE ON count_row
+WHEN trim(new.numbers, '0,') = '' BEGIN
+    DELETE FROM count_row WHERE series = new.series AND period = new.period AND key = new.key;
+END;
+CREATE TABLE IF NOT EXISTS count_block (
+    series TEXT, period TEXT, data BLOB NOT NULL, PRIMARY KEY (series, period)
+);
 """
+_DOCUMENT = "SELECT text FROM document WHERE kind = ? AND key = ?"
+_BLOCK = "SELECT data FROM count_block WHERE series = ? AND period = ?"
+_MARKER = "SELECT 1 FROM marker WHERE key = ?"
 
 
 class SqliteStore(Store):
@@ -30,66 +44,102 @@ class SqliteStore(Store):
         self._path = path
         self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
         self._writing = threading.Lock()  # threads that met in SQLite would sleep, not queue
-        with self._connection() as db:
+        with self.connection() as db:
             db.executescript(_SCHEMA)
 
     def commit(self, change: Change) -> bool:
-        with self._writing, self._connection() as db:
+        markers = [(bytes.fromhex(key), day, new) for key, day, new in change.markers]
+        with self._writing, self.connection() as db:
             db.execute("BEGIN IMMEDIATE")
-            if any(_read(db, kind, key) != text for kind, key, text in change.expects):
+            if (
+                any(_value(db, _DOCUMENT, *one[:2]) != one.text for one in change.expects)
+                or any(_value(db, _BLOCK, *one[:2]) != one.replaces for one in change.blocks)
+                or any(must_be_new and _value(db, _MARKER, key) for key, _, must_be_new in markers)
+            ):
                 return False
             for put in change.puts:
                 if put.text is None:
-                    db.execute("DELETE FROM documents WHERE kind = ? AND key = ?", put[:2])
+                    db.execute("DELETE FROM document WHERE kind = ? AND key = ?", put[:2])
                 else:
-                    db.execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?, ?)", put)
+                    db.execute("INSERT OR REPLACE INTO document VALUES (?, ?, ?, ?)", put)
             db.executemany(
-                "INSERT INTO counts VALUES (?, ?, ?, ?)"
+                "INSERT INTO marker VALUES (?, ?)"
+                " ON CONFLICT DO UPDATE SET expires_day = max(expires_day, excluded.expires_day)",
+                (marker[:2] for marker in markers),
+            )
+            db.executemany(
+                "INSERT INTO count_row VALUES (?, ?, ?, ?)"
                 " ON CONFLICT DO UPDATE SET numbers = plus(numbers, excluded.numbers)",
-                ((*count[:3], as_text(count.numbers)) for count in change.counts),
+                ((*one[:3], as_text(one.numbers)) for one in change.counts if any(one.numbers)),
             )
-            db.executemany(
-                "DELETE FROM counts WHERE series = ? AND period = ? AND key = ?"
-                " AND trim(numbers, '0,') = ''",
-                (count[:3] for count in change.counts),
-            )
+            blocks = (block[:3] for block in change.blocks)
+            db.executemany("INSERT OR REPLACE INTO count_block VALUES (?, ?, ?)", blocks)
             return True
 
-    def counts(self, series: Sequence[str], first: str, last: str) -> list[list[Stored]]:
-        query = (
-            "SELECT period, key, numbers FROM counts WHERE series = ? AND period BETWEEN ? AND ?"
-        )
-        with self._connection() as db:
+    def is_marked(self, key: str) -> bool:
+        with self.connection() as db:
+            return bool(_value(db, _MARKER, bytes.fromhex(key)))
+
+    def marked_keys(self, prefix: str) -> list[str]:
+        span = [bytes.fromhex(prefix.ljust(32, digit)) for digit in "0f"]
+        with self.connection() as db:
+            found = db.execute("SELECT key FROM marker WHERE key BETWEEN ? AND ?", span)
+            return [key.hex() for (key,) in found]
+
+    def counts(
+        self, series: Sequence[str], first: str, last: str, *, blocks: bool = True
+    ) -> list[StoredSeries]:
+        def select(columns: str, table: str, name: str) -> list[Any]:
+            query = f"SELECT {columns} FROM {table} WHERE series = ? AND period BETWEEN ? AND ?"
+            return db.execute(query, (name, first, last)).fetchall()
+
+        with self.connection() as db:
             db.execute("BEGIN")
-            return [db.execute(query, (name, first, last)).fetchall() for name in series]
+            return [
+                StoredSeries(
+                    select("period, key, numbers", "count_row", name),
+                    dict(select("period, data", "count_block", name) if blocks else ()),
+                )
+                for name in series
+            ]
 
     def drop_counts(self, series: Sequence[str], before: str) -> None:
-        with self._writing, self._connection() as db:
-            query = "DELETE FROM counts WHERE series = ? AND period < ?"
-            db.executemany(query, ((name, before) for name in series))
+        with self._writing, self.connection() as db:
+            for table in "count_row", "count_block":
+                query = f"DELETE FROM {table} WHERE series = ? AND period < ?"
+                db.executemany(query, ((name, before) for name in series))
 
-    def read(self, kind: str, key: str) -> str | None:
-        with self._connection() as db:
-            return _read(db, kind, key)
+    def read(self, kind: str, keys: Sequence[str]) -> list[str | None]:
+        with self.connection() as db:
+            return [_value(db, _DOCUMENT, kind, key) for key in keys]
 
     def read_all(self, kind: str, limit: int | None) -> dict[str, str]:
-        with self._connection() as db:
-            query = "SELECT key, text FROM documents WHERE kind = ? ORDER BY expires DESC LIMIT ?"
+        with self.connection() as db:
+            query = "SELECT key, text FROM document WHERE kind = ? ORDER BY expires DESC LIMIT ?"
             return dict(db.execute(query, (kind, limit or -1)))
 
-    def dump(self) -> Generator[Count | Put]:
-        with self._connection() as db:
+    def dump(self) -> Generator[Change]:
+        def batches(table: str, size: int) -> Iterator[list[Any]]:
+            return iter(partial(db.execute(f"SELECT * FROM {table}").fetchmany, size), [])
+
+        with self.connection() as db:
             db.execute("BEGIN")
-            for series, period, key, numbers in db.execute("SELECT * FROM counts"):
-                yield Count(series, period, key, as_numbers(numbers))
-            yield from map(Put._make, db.execute("SELECT * FROM documents"))
+            for rows in batches("count_block", 200):
+                yield Change(blocks=[Block(*row) for row in rows])
+            for rows in batches("count_row", 10_000):
+                yield Change(counts=[Count.parse(*row) for row in rows])
+            for rows in batches("marker", 10_000):
+                yield Change(markers=[Marker(key.hex(), day) for key, day in rows])
+            for rows in batches("document", 2000):
+                yield Change(puts=list(map(Put._make, rows)))
 
     def expire(self, now: float) -> None:
-        with self._writing, self._connection() as db:
-            db.execute("DELETE FROM documents WHERE expires <= ?", (now,))
+        with self._writing, self.connection() as db:
+            db.execute("DELETE FROM document WHERE expires <= ?", (now,))
+            db.execute("DELETE FROM marker WHERE expires_day <= ?", (now // 86_400,))
 
     @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
+    def connection(self) -> Iterator[sqlite3.Connection]:
         """Lend a connection for one transaction."""
         try:
             try:
@@ -105,10 +155,9 @@ class SqliteStore(Store):
             raise UnavailableError(f"SQLite failed: {error}") from error
 
 
-def _read(db: sqlite3.Connection, kind: str, key: str) -> str | None:
-    query = "SELECT text FROM documents WHERE kind = ? AND key = ?"
-    rows = db.execute(query, (kind, key)).fetchall()
-    return str(rows[0][0]) if rows else None
+def _value(db: sqlite3.Connection, query: str, *parameters: object) -> Any:
+    rows = db.execute(query, parameters).fetchall()
+    return rows[0][0] if rows else None
 
 
 def _plus(old: str, more: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from epivox.files import is_nearly_full, whole_file
 from epivox.messages import Screening, referral_code
 from epivox.store import Store
-from epivox.store.withdrawal import is_withdrawn
+from epivox.surveillance.withdrawal import is_withdrawn
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Archive:
     def sweep(self, store: Store, today: date) -> None:
         """Delete the files that have expired or were withdrawn."""
         paths = list(self._folder.glob("*_*"))
-        asked = store.read_all("withdrawal", None) if paths else {}
+        asked = store.withdrawals.all() if paths else {}
         for path in paths:
             until, _, code = path.name.partition(".")[0].partition("_")
             if until <= str(today) or (code in asked and _can_delete(store, path)):

@@ -1,4 +1,4 @@
-"""What the gateway and the dashboard share: tokens, error replies, limits and monitoring."""
+"""The gateway and the dashboard share these tokens, error replies, limits and metrics."""
 
 import json
 import logging
@@ -14,8 +14,8 @@ from starlette.requests import ClientDisconnect
 
 from epivox.errors import BusyError, InputError, UnavailableError, validate
 from epivox.store import Store
-from epivox.store.access import find_grant
 from epivox.store.records import Grant, Role
+from epivox.surveillance.access import find_grant
 from epivox.web.guard import Guard
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto
 
 
 def create_app(*routers: APIRouter) -> FastAPI:
-    """Errors are answered as `{"detail": "the cause"}`."""
+    """Create an app whose errors are answered as `{"detail": "the cause"}`."""
     app = FastAPI(openapi_url=None)  # FastAPI's documentation pages load scripts from other hosts
     app.add_middleware(Guard)
 
@@ -64,7 +64,7 @@ def create_app(*routers: APIRouter) -> FastAPI:
 
 
 def require(store: Store, *roles: Role) -> Callable[..., Grant]:
-    """A dependency that lets in only a token of one of these roles."""
+    """Return a dependency that lets in only a token of one of these roles."""
 
     def check(bearer: _Bearer) -> Grant:
         grant = find_grant(store, bearer.credentials) if bearer else None

@@ -1,4 +1,4 @@
-"""Readiness, and metrics for Prometheus."""
+"""These routes report readiness, and give metrics to Prometheus."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,21 +12,23 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from epivox.errors import UnavailableError
-from epivox.store import Store, health
+from epivox.store import Store
+from epivox.store.base import ONLY
 from epivox.store.records import Role
-from epivox.store.standing import passes
+from epivox.surveillance import health
+from epivox.surveillance.devices import last_heard
 from epivox.web import require
 
 Waiting = Callable[[], int]
 
 
 def monitoring_routes(store: Store, waiting: Waiting | None = None) -> APIRouter:
-    """`waiting` asks the queue, in a process that has one."""
+    """Return the routes. `waiting` asks the queue for its length, in a process that has one."""
     router, collector = APIRouter(), _Collector(store, waiting)
 
     @router.get("/readyz", dependencies=[Depends(require(store, *get_args(Role)))])
     def ready() -> dict[str, str]:
-        """Whether this process reaches the store and, if it takes screenings, the queue."""
+        """Check that this process reaches the store and, if it takes screenings, the queue."""
         if waiting:
             waiting()
         return {"status": "ready"}
@@ -35,7 +37,7 @@ def monitoring_routes(store: Store, waiting: Waiting | None = None) -> APIRouter
 
     @router.get("/metrics", dependencies=[monitor], response_class=Response)
     def metrics() -> Response:
-        """For Prometheus."""
+        """Return the metrics in Prometheus's text format."""
         text = generate_latest() + generate_latest(collector)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -56,7 +58,7 @@ class _Collector(Collector):
             except UnavailableError:
                 lag = None
             yield GaugeMetricFamily("epivox_queue_up", "Whether it answers.", lag is not None)
-        yield GaugeMetricFamily("epivox_workers", "Those alive.", health.live_workers(store))
+        yield GaugeMetricFamily("epivox_workers", "Those alive.", len(health.live_workers(store)))
 
         by_bucket, total_s = health.latencies(store)
         edges = [*map(str, map(float, health.LATENCY_EDGES_S)), "+Inf"]
@@ -71,11 +73,11 @@ class _Collector(Collector):
 
         meaning = "Since its latest heartbeat or screening."
         ages = GaugeMetricFamily("epivox_device_age_seconds", meaning, labels=["device"])
-        for device, at in health.last_heard(store).items():
+        for device, at in last_heard(store).items():
             if at:
                 ages.add_metric([device], (now - at).total_seconds())
         yield ages
 
-        if latest := passes(store).get("latest"):
+        if latest := store.latest_pass.get(ONLY):
             age_s = (now - latest.at).total_seconds()
             yield GaugeMetricFamily("epivox_detection_age_seconds", "Since the last pass.", age_s)

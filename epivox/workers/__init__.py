@@ -1,1 +1,1 @@
-"""Plain handlers, and a thin runner for each queue."""
+"""This package has the handlers that score, and a thin runner for each queue."""

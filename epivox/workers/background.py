@@ -1,4 +1,4 @@
-"""Work that repeats for as long as the process lives."""
+"""Some work repeats for as long as the process lives."""
 
 import logging
 import threading

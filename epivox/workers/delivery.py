@@ -1,4 +1,4 @@
-"""Sending the outbox, signed as Standard Webhooks describes."""
+"""Waiting messages are sent to their webhooks, signed as Standard Webhooks describes."""
 
 import base64
 import hmac
@@ -7,9 +7,9 @@ import time
 
 import httpx
 
-from epivox.store import Store
-from epivox.store.base import Change
-from epivox.store.webhooks import DELIVERY_LIFETIME, Delivery, Webhook, outbox, webhooks
+from epivox.store import Change, Store
+from epivox.store.base import DELIVERY_LIFETIME
+from epivox.store.records import Delivery, Webhook
 
 log = logging.getLogger(__name__)
 
@@ -28,12 +28,12 @@ def deliver(store: Store, ahead_s: float = 0) -> None:
     """Try each message that is due. An episode's messages reach an address in order."""
     waiting: set[tuple[str, str]] = set()
     failed: set[str] = set()
-    messages, addresses = outbox(store).all(), webhooks(store).all()
+    messages, addresses = store.deliveries.all(), store.webhooks.all()
     for key, message in sorted(messages.items(), key=lambda item: item[1].made):
         webhook, now = addresses.get(message.webhook), time.time() + ahead_s
         thread = message.webhook, message.episode
         if webhook is None or now - message.made > DELIVERY_LIFETIME.total_seconds():
-            outbox(store).delete(key)
+            store.deliveries.delete(key)
         elif (
             thread in waiting
             or webhook.id in failed
@@ -46,9 +46,9 @@ def deliver(store: Store, ahead_s: float = 0) -> None:
             failed.add(webhook.id)
             pause_s = min(5 * 2 ** min(message.tries, 10), 3600)
             update = {"due": now + pause_s, "tries": message.tries + 1, "error": error}
-            outbox(store).put(key, message.model_copy(update=update))
+            store.deliveries.put(key, message.model_copy(update=update))
         else:
-            outbox(store).delete(key)
+            store.deliveries.delete(key)
 
 
 def _claim(store: Store, key: str, now: float) -> bool:
@@ -61,12 +61,12 @@ def _claim(store: Store, key: str, now: float) -> bool:
             message = message.model_copy(update={"due": now + _CLAIM_S})
         return message, Change()
 
-    outbox(store).update(key, claim)
+    store.deliveries.update(key, claim)
     return mine
 
 
 def _post(webhook: Webhook, message: Delivery) -> str | None:
-    """What went wrong, if anything. Redirects are not followed, and the reply is not read."""
+    """Return what went wrong, if anything. It follows no redirect, and does not read the reply."""
     timestamp = int(time.time())
     headers = {
         "Content-Type": "application/json",

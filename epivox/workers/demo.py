@@ -1,4 +1,4 @@
-"""An invented country with one wave and one broken microphone."""
+"""The demonstration is an invented country, with one wave and one broken microphone."""
 
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -7,12 +7,13 @@ import numpy as np
 
 from epivox.epi import Floats, Ints
 from epivox.epi.simulation import DAILY_WOBBLE, Scores, visitors
-from epivox.store import Store
-from epivox.store.base import Change
-from epivox.store.counting import Count
-from epivox.store.records import Device, Region
-from epivox.store.region_table import Outline, outlines
-from epivox.workers.simulated import simulated_counts
+from epivox.store import Change, Store
+from epivox.store.cells import Cells
+from epivox.store.packing import add_cells
+from epivox.store.records import CatalogueEntry, Device, Outline, Region
+from epivox.surveillance.devices import AudioSums, change_to_count_audio
+from epivox.surveillance.models import offer_models
+from epivox.workers.simulated import change_to_count_cells, simulated_cells
 
 DAYS = 120
 WAVE, BROKEN = "harbour", "lakes-kiosk-3"
@@ -22,7 +23,7 @@ _NAMES = (
     *("Westmarsh", "Downs", "South Bay"),
 )
 _PER_DAY = (40, 55, 45, 60, 90, 80, 35, 65, 50)
-"""At each of a region's ten devices."""
+"""This many people come to each of a region's ten devices."""
 _SEED = 0
 
 
@@ -42,51 +43,53 @@ class Demo:
     def fill(self) -> None:
         """Write the past. Each run tells the same story, ending today."""
         store, rng = self._store, self._rng
-        puts = [store.models.putting(f"{self._model.name}/{self._model.version}", self._model)]
-        puts += [store.devices.putting(device.name, device) for device in self._devices]
+        offer_models(store, [CatalogueEntry(description=self._model)])
+        changes = [store.devices.change_to_put(device.name, device) for device in self._devices]
         # The browser kiosk would otherwise bring a tenth region. Its voices go to the real models.
         browser = Device(name="browser", region="midvale", channel="browser")
-        puts.append(store.devices.putting(browser.name, browser))
+        changes.append(store.devices.change_to_put(browser.name, browser))
         for name, outline in zip(_NAMES, _map(), strict=True):
             region = Region(code=_code(name), name=name, timezone=ZoneInfo("UTC"))
-            puts.append(store.regions.putting(region.code, region))
-            puts.append(outlines(store).putting(region.code, outline))
+            changes.append(store.regions.change_to_put(region.code, region))
+            changes.append(store.outlines.change_to_put(region.code, outline))
         days = [self._start - timedelta(ago) for ago in reversed(range(DAYS))]
         wobble = {_code(name): rng.normal(0, DAILY_WOBBLE / 2, DAYS) for name in _NAMES}
-        counts = []
         for device, size in self._devices.items():
             n = visitors(rng, size, DAYS)
             n[-1] //= 3
-            counts += self._counts(device, days, n, wobble[device.region])
-        store.commit(Change(puts, counts))
+            cells, audio = self._screen(device, days, n, wobble[device.region])
+            add_cells(store, cells, [device.region])
+            changes.append(audio)
+        store.commit(Change.join(changes))
 
     def tick(self) -> None:
-        """A few more people are screened."""
-        now, counts = datetime.now(UTC), []
+        """Screen a few more people."""
+        now, changes = datetime.now(UTC), []
         hour = now.replace(minute=0).isoformat(timespec="minutes")
         for device, size in self._devices.items():
             if (n := self._rng.poisson(size / 1500, 1)).any():
-                counts += self._counts(device, [now.date()], n, np.zeros(1), hour)
-        self._store.commit(Change(counts=counts))
+                cells, audio = self._screen(device, [now.date()], n, np.zeros(1), hour)
+                changes += [change_to_count_cells(self._store, cells), audio]
+        self._store.commit(Change.join(changes))
 
-    def _counts(
+    def _screen(
         self, device: Device, days: list[date], n: Ints, wobble: Floats, hour: str = ""
-    ) -> list[Count]:
+    ) -> tuple[Cells, Change]:
+        """Return the cells of `n` people on each day, and a change that counts their audio."""
         ago = np.array([(self._start - day).days for day in days])
         prevalence = 0.015 + (device.region == WAVE) * 0.11 / (1 + np.exp((ago - 14) / 5))
         broken = (device.name == BROKEN) & (ago <= 9)
         shift = wobble + 0.3 * (device.channel == "telephone") + 1.5 * broken
         bins = self._scores.draw(self._rng, self._model.bin_edges, n, prevalence, shift)
         unusable = n // np.where(broken, 4, 16)
-        counts = simulated_counts(
-            self._store, self._model, device, days, bins, unusable=unusable, hour=hour
-        )
+        cells = simulated_cells(self._model, device, days, bins, unusable=unusable, hour=hour)
         bandwidth = 3400 if device.channel == "telephone" else 7800
         usual = np.array([1, -24, 34, 0.01, bandwidth])
         audio = np.where(broken[:, None], [1, -7, 11, 0.6, 5200], usual) * (n + unusable)[:, None]
-        for day, row in zip(days, audio.round().astype(int).tolist(), strict=True):
-            counts += [Count(f"audio/{device.name}", str(day), "", row)] if row[0] else []
-        return counts
+        return cells, Change.join(
+            change_to_count_audio(self._store, device.name, str(day), AudioSums(*row))
+            for day, row in zip(days, audio.round().astype(int).tolist(), strict=True)
+        )
 
 
 def _code(name: str) -> str:
@@ -94,7 +97,7 @@ def _code(name: str) -> str:
 
 
 def _map() -> list[Outline]:
-    """Nine squares, bent together into an island."""
+    """Return nine squares, bent together into an island."""
     side = np.linspace(0, 1, 12, endpoint=False)
     square = np.concatenate([side, 1 + side * 1j, 1j + 1 - side, (1 - side) * 1j])
     shapes = []

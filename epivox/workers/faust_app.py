@@ -1,4 +1,4 @@
-"""The Faust app around the handler.
+"""This Faust app runs the handler.
 
 Faust acknowledges a message even when its agent raises, and may commit past one that is still in
 progress. So there is one agent, it takes one message at a time, it acknowledges by hand after the
@@ -19,7 +19,7 @@ from epivox.streams.queues.kafka import MAX_BATCH_BYTES, Access, Topic
 log = logging.getLogger(__name__)
 
 _POLL_INTERVAL_S = 20 * 86_400
-"""Past it, a worker would stay alive and never rejoin its group. So it exits before then."""
+"""Past this, a worker would stay alive and never rejoin its group. So it exits before then."""
 
 
 def run_worker(topic: Topic, handle: Callable[[bytes], None], heartbeat: Path | None) -> NoReturn:

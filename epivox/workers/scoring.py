@@ -1,4 +1,4 @@
-"""The handler that both queues run: a message in, a durable result out."""
+"""Both queues run this handler, which takes a message and leaves a durable result."""
 
 import hashlib
 import logging
@@ -10,17 +10,17 @@ from datetime import UTC, datetime
 from epivox.audio.codec import decode_all
 from epivox.audio.quality import measure_quality
 from epivox.errors import InputError, UnavailableError
-from epivox.messages import MAX_SECONDS, Quality, Screening, require_accepted_task
+from epivox.messages import MAX_SECONDS, Quality, Screening
 from epivox.model import Screener
 from epivox.process_pool import exit_if_stuck
 from epivox.store import Store
-from epivox.store.base import Change, Expect, Put
-from epivox.store.counting import require_countable
-from epivox.store.health import Cause, rejecting, timing
-from epivox.store.records import Attempts, Rejection, Result
-from epivox.store.withdrawal import is_withdrawn, take_back
+from epivox.store.records import Attempts, Rejection
 from epivox.streams.archive import Archive
-from epivox.workers.placing import Judged, record_screening
+from epivox.surveillance.health import Cause, change_to_count_latency, change_to_reject
+from epivox.surveillance.record_result import ModelVerdict, record_result
+from epivox.surveillance.results import note_rejected
+from epivox.surveillance.withdrawal import is_withdrawn, take_back
+from epivox.workers.screeners import Screeners
 
 log = logging.getLogger(__name__)
 
@@ -29,35 +29,16 @@ _STUCK_AFTER_S = 300
 
 
 class Scorer:
-    """Handles one message at a time."""
+    """A scorer handles one message at a time."""
 
     def __init__(
         self,
         store: Store,
-        screeners: Sequence[Screener],
-        shadows: Sequence[Screener] = (),
+        screeners: Screeners,
         archive: Archive | None = None,
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
-        """`shadows` are on trial: they are counted, but answer nobody and raise no alert."""
-        for screener in (*screeners, *shadows):
-            require_countable(screener.description)
-        self._store = store
-        self._screeners = screeners
-        self._shadows = shadows
-        self._archive = archive
-        self._sleep = sleep
-
-    def publish_models(self) -> None:
-        """Tell the gateway and the dashboards what runs here. The first model is listed first."""
-        for screener in reversed((*self._screeners, *self._shadows)):
-            model, store = screener.description, self._store
-            on_trial = screener in self._shadows
-            into, out_of = (
-                (store.shadows, store.models) if on_trial else (store.models, store.shadows)
-            )
-            into.put(f"{model.name}/{model.version}", model)
-            out_of.delete(f"{model.name}/{model.version}")
+        self._store, self._screeners, self._archive, self._sleep = store, screeners, archive, sleep
 
     def handle(self, message: bytes) -> None:
         """Return only once the message is counted or rejected, however long the store is down."""
@@ -78,13 +59,13 @@ class Scorer:
         cause: Cause = "format"
         try:
             screening = Screening.unpack(message)
-            if not store.is_recorded(screening.key):
-                cause, tasks = "task", [recording.task for recording in screening.recordings]
-                require_accepted_task([screener.description for screener in self._screeners], tasks)
+            if not store.is_marked(screening.key):
+                cause = "task"
+                screeners = self._screeners.for_screening(screening)
                 cause = "crash"
                 self._begin(digest, attempt)
                 cause = "audio"
-                self._record(digest, screening, *self._score(screening))
+                self._record(digest, screening, *self._score(screening, screeners))
             if is_withdrawn(store, screening):
                 take_back(store, screening.key)
         except InputError as error:
@@ -98,33 +79,34 @@ class Scorer:
             raise InputError(f"scoring it failed or crashed {MAX_ATTEMPTS} times")
         self._store.attempts.put(digest, Attempts(ids=ids))
 
-    def _score(self, screening: Screening) -> tuple[list[Judged], Quality]:
+    def _score(
+        self, screening: Screening, screeners: Sequence[tuple[Screener, bool]]
+    ) -> tuple[list[ModelVerdict], Quality]:
         tasks = [recording.task for recording in screening.recordings]
         with exit_if_stuck(_STUCK_AFTER_S):
             files = (("", recording.audio) for recording in screening.recordings)
             recordings = list(zip(tasks, decode_all(files, max_seconds=MAX_SECONDS), strict=True))
-            judged = [
-                Judged(screener.description, screener.screen(recordings), screener in self._shadows)
-                for screener in (*self._screeners, *self._shadows)
-                if screener.description.accepts(tasks)
+            verdicts = [
+                ModelVerdict(screener.description, screener.screen(recordings), shadow)
+                for screener, shadow in screeners
             ]
-        return judged, measure_quality(max((pcm for _, pcm in recordings), key=len))
+        return verdicts, measure_quality(max((pcm for _, pcm in recordings), key=len))
 
     def _record(
-        self, digest: str, screening: Screening, judged: list[Judged], quality: Quality
+        self, digest: str, screening: Screening, verdicts: list[ModelVerdict], quality: Quality
     ) -> None:
         kept_until = self._archive.keep(screening) if self._archive else None
         now, accepted = datetime.now(UTC), screening.accepted_at
-        latency = [timing((now - accepted).total_seconds())] if accepted else []
-        also = Change([Put("attempts", digest, None)], latency)
-        record_screening(self._store, screening, judged, quality, now, kept_until, also)
+        also = self._store.attempts.change_to_delete(digest)
+        if accepted:
+            also += change_to_count_latency(self._store, (now - accepted).total_seconds())
+        record_result(self._store, screening, verdicts, quality, now, kept_until, also)
 
     def _reject(self, digest: str, screening: Screening | None, cause: Cause, reason: str) -> None:
         log.warning("rejected message %s: %s", digest, reason)
         store, device = self._store, screening.device if screening else None
         rejection = Rejection(at=datetime.now(UTC), reason=reason, device=device)
-        store.commit(rejecting(store, digest, cause, rejection))
-        if screening:  # unless another copy of it has been counted meanwhile
-            put = store.results.putting(screening.key, Result(status="done", rejected=reason))
-            store.commit(Change([put], expects=[Expect("marker", screening.key, None)]))
+        store.commit(change_to_reject(store, digest, cause, rejection))
+        if screening:
+            note_rejected(store, screening.key, reason)
         store.attempts.delete(digest)

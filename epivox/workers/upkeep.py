@@ -1,4 +1,4 @@
-"""Detection, webhooks and expiry, in the background of any process that scores."""
+"""Any process that scores also detects, sends webhooks and expires data, in the background."""
 
 import math
 import secrets
@@ -6,16 +6,18 @@ import time
 from datetime import UTC, datetime
 
 from epivox.store import Store
+from epivox.store.base import ONLY
 from epivox.store.records import Presence
-from epivox.store.standing import passes
 from epivox.streams.archive import Archive
+from epivox.surveillance.ageing import age_counts
+from epivox.surveillance.alerts.monitor import run_pass
+from epivox.surveillance.health import live_workers
 from epivox.workers.background import repeat
 from epivox.workers.delivery import deliver
-from epivox.workers.monitor import run_pass
 
 _PERIOD_S = 10
 _REST = 30
-"""Times a pass's own length, so that detection takes a small share of one core at any size."""
+"""Detection rests for this many times a pass's length, and so takes a small share of one core."""
 
 
 def start_upkeep(store: Store, archive: Archive, false_watches_per_year: float) -> None:
@@ -29,18 +31,24 @@ def start_upkeep(store: Store, archive: Archive, false_watches_per_year: float) 
             store.expire(time.time())
         archive.sweep(store, datetime.now(UTC).date())  # each machine may have its own
 
+    def age() -> None:
+        if store.take_turn("age", 6 * 3600):
+            age_counts(store, datetime.now(UTC).date())
+
     def detect() -> None:
-        latest = passes(store).get("latest")
-        seconds = latest.seconds if latest else 0
+        latest, running = store.latest_pass.get(ONLY), store.running_pass.get(ONLY)
+        if running and running.worker in live_workers(store) - {me}:
+            return
         age_s = (datetime.now(UTC) - latest.at).total_seconds() if latest else math.inf
-        # The turn outlasts the pass, so that other workers seldom repeat it.
-        if abs(age_s) >= _REST * seconds and store.take_turn("detect", max(_PERIOD_S, 4 * seconds)):
-            run_pass(store, false_watches_per_year)
+        rested = abs(age_s) >= _REST * (latest.seconds if latest else 0)
+        if rested and store.take_turn("detect", _PERIOD_S):
+            run_pass(store, false_watches_per_year, worker=me)
 
     def send_webhooks() -> None:
         deliver(store)
 
     repeat(report_in, pause_s=_PERIOD_S)
     repeat(expire, pause_s=3 * _PERIOD_S)
+    repeat(age, pause_s=60)
     repeat(detect, pause_s=_PERIOD_S)
     repeat(send_webhooks, pause_s=2)

@@ -11,11 +11,12 @@ from playwright.sync_api import expect
 from epivox.cli.gateway import ways_in
 from epivox.cli.settings import Settings
 from epivox.dashboards.routes import dashboard_routes
-from epivox.store.access import issue_token, register_device, revoke_tokens
 from epivox.store.records import Device, Grant
-from epivox.store.region_table import import_regions
 from epivox.store.sqlite import SqliteStore
 from epivox.streams.queues.spool import Spool
+from epivox.surveillance.access import issue_token, revoke_tokens
+from epivox.surveillance.devices import register_device
+from epivox.surveillance.region_import import import_regions
 from epivox.tables import Table
 from epivox.web import create_app
 from tests.support.deployments import SingleMachine, bearer

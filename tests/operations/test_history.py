@@ -1,26 +1,30 @@
 """Withdrawal, ageing and backups, on both stores."""
 
 import gzip
-import json
+import io
 import time
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
+import msgpack
 import pytest
 import redis
 
 from epivox.errors import InputError, UnavailableError
 from epivox.messages import referral_code, screening_key
-from epivox.store import backup
-from epivox.store.ageing import age_counts
+from epivox.store import Change, migrations
 from epivox.store.backup import restore_backup, write_backup
-from epivox.store.counting import Count
+from epivox.store.cells import Cells
+from epivox.store.counts import UNSEEN_SERIES, CellQuery, read_cells
 from epivox.store.records import Result
 from epivox.store.redis import RedisStore
-from epivox.store.region_table import import_regions
 from epivox.store.sqlite import SqliteStore
-from epivox.store.withdrawal import withdraw
+from epivox.surveillance.ageing import age_counts
+from epivox.surveillance.record_result import ModelVerdict, record_result
+from epivox.surveillance.region_import import import_regions
+from epivox.surveillance.results import record
+from epivox.surveillance.withdrawal import withdraw
 from epivox.tables import Table
-from epivox.workers.placing import Judged, record_screening
 from tests.support.builders import result, screening
 from tests.support.deployments import Cluster, SingleMachine
 from tests.support.programs import redis_server
@@ -35,7 +39,21 @@ def agency(store):
 
 
 def counts(store):
-    return sorted(row for row in store.dump() if isinstance(row, Count))
+    """Every row and every packed cell of the history, added up."""
+    found = Counter()
+    for change in store.dump():
+        rows = [(one.series, one.key, one.numbers) for one in change.counts]
+        for block in change.blocks:
+            cells = Cells.unpack([block.data])
+            pairs = zip(cells.keys(), cells.counts, strict=True)
+            rows += [(block.series, key.encode(), numbers) for key, numbers in pairs]
+        for series, key, numbers in rows:
+            found.update({(series, key, place): n for place, n in enumerate(numbers)})
+    return {where: n for where, n in found.items() if n and where[0] != UNSEEN_SERIES}
+
+
+def documents(store):
+    return {put[:3] for change in store.dump() for put in change.puts}
 
 
 def lab(agency, *codes):
@@ -53,7 +71,7 @@ def test_a_withdrawal_leaves_the_counts_as_if_nobody_had_come(agency):
         agency.screen(FLAG, id=visit.id)
         assert counts(agency.store) == before
     assert lab(agency, visit.code)["added"] == 0
-    assert "flagged" not in agency.store.read("result", visit.key)
+    assert not agency.store.results.get(visit.key).entries
 
 
 def test_a_withdrawal_may_come_first_and_reaches_only_its_region(agency):
@@ -68,7 +86,7 @@ def test_a_later_withdrawal_is_a_correction_of_that_day(agency):
     agency.count(20, 80, day=3)
     then = datetime.now(UTC) - timedelta(3)
     visit, model = screening(device="north-k", recorded_at=then), agency.model
-    record_screening(agency.store, visit, [Judged(model, model.verdict(FLAG))], None, then)
+    record_result(agency.store, visit, [ModelVerdict(model, model.verdict(FLAG))], None, then)
     assert withdraw(agency.store, referral_code(visit.key))
     assert figures(agency.rows(region="country")) == [(100, 20)]
     assert figures(agency.rows(region="north", as_of=str(ago(1)))) == [(101, 21)]
@@ -79,7 +97,7 @@ def test_a_held_screening_can_be_withdrawn(agency):
     visit = agency.screen(FLAG, recorded_at=datetime(1970, 1, 1, tzinfo=UTC))
     agency.store.expire(time.time() + 99 * 86_400)
     assert withdraw(agency.store, visit.code)
-    assert (agency.get("held")["held"], counts(agency.store)) == ([], [])
+    assert (agency.get("held")["held"], counts(agency.store)) == ([], {})
 
 
 def test_old_counts_lose_their_devices_and_no_rate_changes(agency):
@@ -91,19 +109,22 @@ def test_old_counts_lose_their_devices_and_no_rate_changes(agency):
         asked = [{}, {"region": "country"}, {"as_of": str(ago(437))}]
         return [agency.rows(role, **query) for role in ("analyst", "viewer") for query in asked]
 
-    before, size = everything(), len(counts(agency.store))
+    def size():
+        return len(read_cells(agency.store, CellQuery(["north"], by={"device"})))
+
+    before, cells = everything(), size()
     for _ in range(2):
-        age_counts(agency.store, ago(-60), {"north-kiosk-0"})
+        age_counts(agency.store, ago(-60))
     assert everything() == before
-    assert len(counts(agency.store)) == size - 30 * 8  # nine devices have become one
+    assert size() == cells - 30 * 8  # nine devices have become one
     late = {"device": "north-kiosk-1", "from": str(ago(430))}
     assert "no longer name" in agency.call("POST", "exclusions", status=422, json=late).text
 
 
 @pytest.fixture
-def saved(agency, tmp_path, monkeypatch):
-    monkeypatch.setattr(backup, "_ROWS_A_LINE", 20)
+def saved(agency, tmp_path):
     agency.simulate([0.01] * 9)
+    age_counts(agency.store, ago(4))
     lab(agency, agency.screen(FLAG, callers=["a-caller"]).code)
     agency.store.results.put("waits", Result(status="pending"))
     write_backup(agency.store, tmp_path / "backup")
@@ -124,7 +145,7 @@ def test_a_restore_that_is_cut_off_resumes_to_the_same_store(agency, saved, targ
 
     def unanswered(change):
         done = commit(change)
-        if next(calls) == 4:
+        if next(calls) == 3:
             raise UnavailableError("no reply")
         return done
 
@@ -132,15 +153,15 @@ def test_a_restore_that_is_cut_off_resumes_to_the_same_store(agency, saved, targ
     with pytest.raises(UnavailableError):
         restore_backup(target, saved)
     with pytest.raises(InputError, match="half restored"):
-        target.check_format()
+        migrations.prepare(target)
     restore_backup(target, saved)
-    target.check_format()
+    migrations.prepare(target)
 
     assert counts(target) == counts(agency.store)
-    lost = {row for row in agency.store.dump() if not isinstance(row, Count)} - {
-        row for row in target.dump() if not isinstance(row, Count)
-    }
-    assert sorted(row.kind for row in lost) == ["caller", "result"]
+    assert sorted(row[0] for row in documents(agency.store) - documents(target)) == [
+        "caller",
+        "result",
+    ]
     assert (target.results.get("waits"), saved.stat().st_mode & 0o77) == (None, 0)
     with pytest.raises(InputError, match="has counts already"):
         restore_backup(target, saved)
@@ -148,14 +169,17 @@ def test_a_restore_that_is_cut_off_resumes_to_the_same_store(agency, saved, targ
 
 def test_a_bad_backup_changes_nothing(saved, tmp_path):
     whole, target = saved.read_bytes(), SqliteStore(tmp_path / "new.sqlite")
-    header, *lines = gzip.decompress(whole).splitlines(keepends=True)
+    header, _, rest = gzip.decompress(whole).partition(b"\n")
+    header, parts = header + b"\n", list(map(msgpack.packb, msgpack.Unpacker(io.BytesIO(rest))))
+    middle = len(whole) // 2
     for content, cause in [
         (b"path,person", "not an epivox backup"),
         (gzip.compress(b"{}\n"), "not an epivox backup"),
         (whole[:-9], "cut off"),
-        (gzip.compress(b"".join([header, *lines[:-1]])), "cut off"),
-        (gzip.compress(b"".join([header, *lines[1:]])), "damaged"),
-        (gzip.compress(header.replace(b'"version":1', b'"version":2')), "a later epivox"),
+        (whole[:middle] + bytes([whole[middle] ^ 1]) + whole[middle + 1 :], "damaged"),
+        (gzip.compress(b"".join([header, *parts[:-1]])), "cut off"),
+        (gzip.compress(b"".join([header, *parts[1:]])), "damaged"),
+        (gzip.compress(header.replace(b'"version":2', b'"version":3')), "a later epivox"),
     ]:
         saved.write_bytes(content)
         with pytest.raises(InputError, match=cause):
@@ -163,31 +187,18 @@ def test_a_bad_backup_changes_nothing(saved, tmp_path):
     assert not list(target.dump())
 
 
-def test_version_1_stays_readable(store, tmp_path):
-    lines = [
-        {"format": "epivox-backup", "version": 1, "store_format": 1, "id": "a", "made": 0},
-        {"counts": [["day/all/north", "2026-03-02", "key", [1, 2]]]},
-        {"documents": [["region", "north", '{"code":"north","timezone":"UTC"}', None]]},
-        {"rows": 2},
-    ]
-    (tmp_path / "old").write_bytes(gzip.compress("\n".join(map(json.dumps, lines)).encode()))
-    restore_backup(store, tmp_path / "old")
-    assert store.counts(["day/all/north"], "0", "9") == [[("2026-03-02", "key", "1,2")]]
-    assert store.regions.get("north")
-
-
 def test_a_screening_counted_during_a_backup_is_in_it_whole_or_not_at_all(store):
-    store.record("a" * 32, result())
+    record(store, "a" * 32, result())
     dump = store.dump()
-    rows = [next(dump)]
+    first = next(dump)
     try:
-        store.record("b" * 32, result())
+        record(store, "b" * 32, result())
     except UnavailableError:  # Redis makes it wait
         assert isinstance(store, RedisStore)
-    rows += dump
-    assert [row.key for row in rows if row[0] == "marker"] == ["a" * 32]
-    assert {row.numbers[0] for row in rows if isinstance(row, Count)} == {1}
-    store.record("b" * 32, result())
+    saved = Change.join([first, *dump])
+    assert [marker.key for marker in saved.markers] == ["a" * 32]
+    assert {count.numbers[0] for count in saved.counts} == {1}
+    record(store, "b" * 32, result())
 
 
 def test_a_site_moves_to_a_cluster_with_tls_and_passwords(kafka, generated, tmp_path_factory):

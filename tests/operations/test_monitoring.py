@@ -5,8 +5,8 @@ import httpx
 from kafka import KafkaAdminClient
 from kafka.admin import ConfigResource, ConfigResourceType
 
-from epivox.store.health import rejections_by_cause
 from epivox.streams.queues.kafka import KafkaQueue, Topic
+from epivox.surveillance.health import rejections_by_cause
 from epivox.workers.retention import clear_topic
 from tests.support.builders import screening
 from tests.support.deployments import SingleMachine, bearer

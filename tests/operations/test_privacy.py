@@ -1,7 +1,6 @@
 """What stays of a visit, in both deployments."""
 
 import base64
-import gzip
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -15,8 +14,10 @@ from epivox.audio import RATE_HZ
 from epivox.audio.codec import read_audio
 from epivox.messages import referral_code
 from epivox.model.training.manifest import read_manifests
-from epivox.store.withdrawal import withdraw
+from epivox.store.backup import restore_backup
+from epivox.store.sqlite import SqliteStore
 from epivox.streams.archive import Archive
+from epivox.surveillance.withdrawal import withdraw
 from tests.intake.callers import PlainCaller, narrowband
 from tests.support.builders import hiss, screening, wav
 from tests.support.deployments import Cluster, bearer
@@ -59,7 +60,7 @@ def call(deployment, pcm, key, **hello):
     caller.socket.close()
 
 
-def test_no_voice_number_or_token_stays(deployment, speech):
+def test_no_voice_number_or_token_stays(deployment, speech, tmp_path):
     token = deployment.line_token = deployment.add_device("private", "private")
     pcm, piece = marked(speech, 1)
     broken = screening(piece * 9, id="broken", device="private", region="private").pack()
@@ -75,7 +76,8 @@ def test_no_voice_number_or_token_stays(deployment, speech):
 
     deployment.cli("backup", "backup")
     shown = deployment.folder / "shown"
-    stored = gzip.decompress((deployment.folder / "backup").read_bytes())
+    restore_backup(restored := SqliteStore(tmp_path / "restored"), deployment.folder / "backup")
+    stored = repr(list(restored.dump())).encode()
     shown.write_bytes(stored + f"{deployment.metrics()}{deployment.get('/v1/rejections')}".encode())
     assert not re.search(rb"(-?\d\.\d+(e-\d+)?,\s?){16}", stored)  # an embedding
     secrets = piece, b"WAVEfmt ", NUMBER, token.encode(), deployment.analyst.encode()

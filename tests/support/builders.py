@@ -10,7 +10,9 @@ import numpy as np
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import decode
 from epivox.messages import Screening, Verdict
-from epivox.store.records import Cell, Entry, Result
+from epivox.store.cell_key import OUTCOMES, CellKey
+from epivox.store.counts import CellQuery, read_cells
+from epivox.store.records import Entry, Result
 from tests.support.programs import program
 
 TEXT = (
@@ -63,7 +65,7 @@ def screening(audio=b"audio", task="speech", **fields):
 
 
 def cell(**fields):
-    return Cell("2026-03-02", "north", "2026-03-02", "kiosk-1", "kiosk", "m", "1")._replace(
+    return CellKey("2026-03-02", "north", "2026-03-02", "kiosk-1", "kiosk", "m", "1")._replace(
         **fields
     )
 
@@ -73,6 +75,11 @@ def result(outcome="flagged", **place):
     score_bin = None if outcome == "unusable" else 3
     entry = Entry(verdict=verdict, cell=cell(**place), score_bin=score_bin)
     return Result(status="done", entries=[entry])
+
+
+def outcomes_by_cell(store):
+    rows = read_cells(store, CellQuery(["north"], nested=True)).counts
+    return [{name: n for name, n in zip(OUTCOMES, row, strict=False) if n} for row in rows]
 
 
 def si_sdr(estimate, truth):

@@ -129,7 +129,7 @@ def certificates(folder):
     return ca, pem
 
 
-def redis_server(folder):
+def redis_server(folder, *options):
     """Redis with the compose file's own arguments, and a second port with TLS."""
     port, tls_port, (ca, pem) = free_port(), free_port(), certificates(folder)
     url = f"redis://:secret@127.0.0.1:{port}"
@@ -143,7 +143,7 @@ def redis_server(folder):
 
     command = [program("redis-server"), "--bind", "127.0.0.1", "--port", port, *args]
     command += ["--tls-port", tls_port, "--tls-cert-file", pem, "--tls-key-file", pem]
-    command += ["--tls-auth-clients", "no"]
+    command += ["--tls-auth-clients", "no", *options]
     process = Process(command, folder / "redis.log", ready)
     process.url, process.tls_url = url, f"rediss://:secret@127.0.0.1:{tls_port}?ssl_ca_certs={ca}"
     return process

@@ -11,13 +11,16 @@ from fastapi.testclient import TestClient
 from epivox.dashboards.routes import dashboard_routes
 from epivox.epi.simulation import DAILY_WOBBLE, Scores, visitors
 from epivox.messages import referral_code
-from epivox.store.access import issue_token, register_device
-from epivox.store.base import Change
-from epivox.store.records import Device, Grant
+from epivox.store.base import ONLY
+from epivox.store.records import Catalogue, CatalogueEntry, Device, Grant
+from epivox.surveillance.access import issue_token
+from epivox.surveillance.ageing import age_counts
+from epivox.surveillance.alerts.monitor import run_pass
+from epivox.surveillance.devices import register_device
+from epivox.surveillance.models import read_catalogue
 from epivox.web import create_app
-from epivox.workers.monitor import run_pass
 from epivox.workers.scoring import Scorer
-from epivox.workers.simulated import simulated_counts
+from epivox.workers.simulated import change_to_count_cells, simulated_cells
 from tests.support.builders import hiss, screening, wav
 from tests.support.deployments import bearer
 
@@ -41,8 +44,13 @@ class Agency(ExitStack):
 
     def publish(self, model, shadow=False, **changes):
         model = model.model_copy(update={"min_seconds": {"speech": 0}, **changes})
-        into = self.store.shadows if shadow else self.store.models
-        into.put(f"{model.name}/{model.version}", model)
+        entry, catalogue = (
+            CatalogueEntry(description=model, shadow=shadow),
+            read_catalogue(self.store),
+        )
+        others = [one for one in catalogue.models if one.version != entry.version]
+        models = sorted([entry, *others], key=lambda one: one.shadow)
+        self.store.catalogue.put(ONLY, Catalogue(models=models, stated=catalogue.stated))
         return model
 
     def call(self, method, path, role="analyst", status=None, **options):
@@ -63,7 +71,8 @@ class Agency(ExitStack):
         return next(card for card in cards if card["region"] == region)
 
     def detect(self, days_ago=0):
-        """Run a pass, and return the open episodes as (kind, region, device)."""
+        """Pack the counts, run a pass, and return the open episodes as (kind, region, device)."""
+        age_counts(self.store, ago(0))
         run_pass(self.store, now=datetime.now(UTC) - timedelta(days_ago))
         episodes = self.get("alerts", state="open")["alerts"]
         return {(one["kind"], one["region"], one["device"]) for one in episodes}
@@ -75,8 +84,8 @@ class Agency(ExitStack):
         return device
 
     def add(self, device, days, bins, model=None, **options):
-        counts = simulated_counts(self.store, model or self.model, device, days, bins, **options)
-        self.store.commit(Change(counts=counts))
+        cells = simulated_cells(model or self.model, device, days, bins, **options)
+        self.store.commit(change_to_count_cells(self.store, cells))
 
     def count(self, flagged, others, day=1, region="north", **options):
         """Exact numbers, so many days ago."""
@@ -107,8 +116,8 @@ class Agency(ExitStack):
             return SimpleNamespace(description=model, screen=lambda _: answer)
 
         visit = screening(audio, **{"id": f"visit-{next(self.ids)}", "device": "k0"} | fields)
-        scorer = Scorer(self.store, [screener(model or self.model)], [*map(screener, shadows)])
-        scorer.handle(visit.pack())
+        chosen = [(screener(model or self.model), False), *((screener(s), True) for s in shadows)]
+        Scorer(self.store, SimpleNamespace(for_screening=lambda _: chosen)).handle(visit.pack())
         return SimpleNamespace(**dict(visit), key=visit.key, code=referral_code(visit.key))
 
 

@@ -4,9 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from epivox.dashboards import exports
 from epivox.errors import InputError
 from epivox.store.records import Heartbeat
-from epivox.store.region_table import import_outlines, import_regions
+from epivox.surveillance.region_import import import_outlines, import_regions
 from epivox.tables import Table
 from tests.surveillance.agency import CLEAR, FLAG, ago, figures
 
@@ -43,12 +44,47 @@ def test_filters(agency):
         assert [row["flagged"] for row in rows] == expected, query
 
 
+def test_ages_and_sexes_are_filtered_and_grouped(agency):
+    import_regions(agency.store, Table(LAND))
+    agency.count(1, 10)
+    agency.count(2, 20, age="65+", sex="female")
+    agency.count(4, 40, age="65+", sex="male", region="south")
+    agency.count(8, 80, age="0-17", sex="female", region="south")
+    for _ in "as rows", "packed":
+        assert figures(agency.rows(region="land")) == [(165, 15)]
+        assert figures(agency.rows(region="land", by="age"), "age", "flagged") == [
+            ("0-17", 8),
+            ("65+", 6),
+            ("unknown", 1),
+        ]
+        rows = agency.call("GET", "rates?age=65+&by=sex").json()["rows"]
+        assert figures(rows, "region", "sex", "flagged") == [
+            ("north", "female", 2),
+            ("south", "male", 4),
+        ]
+        agency.detect()
+    assert '"sex","status"' in agency.call("GET", "rates?by=sex&format=csv").text
+    agency.call("POST", "exclusions", json={"device": "south-k", "from": str(ago(9))})
+    assert figures(agency.rows(region="land", sex="female")) == [(22, 2)]
+    for query in "age=unknown", "sex=male", "by=age":
+        agency.call("GET", f"rates?{query}", "viewer", status=403)
+
+
+def test_a_long_answer_is_whole_across_its_pieces(agency, monkeypatch):
+    agency.simulate([0.01] * 9)
+    formats = "json", "csv", "delphi"
+    whole = [agency.call("GET", f"rates?format={one}").text for one in formats]
+    monkeypatch.setattr(exports, "_ROWS_A_PIECE", 2)
+    assert [agency.call("GET", f"rates?format={one}").text for one in formats] == whole
+
+
 def test_a_bad_query_is_refused_with_its_cause(agency):
     for query, cause in {
         "from=2/3/26": "from: ",
         "from=2026-03-02&to=2026-03-01": "from is later than to",
         "regoin=x": "regoin",
         "format=delphi&resolution=iso_week": "day or mmwr_week",
+        "format=dhis2&by=age": "no column for age",
     }.items():
         assert cause in agency.call("GET", f"rates?{query}", status=422).json()["detail"]
 
@@ -162,7 +198,7 @@ def test_a_lost_heartbeat_is_a_notice(agency):
 
 def test_every_described_route_checks_the_role(agency):
     description = agency.get("openapi.json")
-    assert description["components"]["schemas"]["Row"]["properties"]["prevalence_low"]
+    assert description["components"]["schemas"]["Rate"]["properties"]["prevalence_low"]
     for_viewers = set()
     for path, methods in description["paths"].items():
         for method in methods if path != "/healthz" else ():

@@ -1,5 +1,5 @@
 import json
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 from typer.testing import CliRunner
@@ -7,9 +7,12 @@ from typer.testing import CliRunner
 from epivox.cli import app
 from epivox.errors import InputError
 from epivox.model.loading import load_screener
-from epivox.store.access import find_grant
+from epivox.store.base import ONLY
+from epivox.store.records import CatalogueEntry
 from epivox.store.redis import RedisStore
 from epivox.store.sqlite import SqliteStore
+from epivox.surveillance.access import find_grant
+from epivox.surveillance.models import read_catalogue
 from tests.support.programs import eventually
 from tests.surveillance.agency import Agency
 
@@ -75,13 +78,12 @@ def test_running_workers_tell_of_an_alert_once(deployment, receiver):
     else:
         store = SqliteStore(deployment.folder / "data" / "epivox.sqlite")
     deployment.cli("webhook", "add", receiver.url, "--kind", "alert")
+    catalogue = read_catalogue(store)
     with Agency(store) as agency:
-        # Listed last, so that the page of other tests keeps showing the real model.
-        store.models.put(
-            "simulated/1",
-            agency.model.model_copy(update={"min_seconds": {}}),
-            lifetime=timedelta(1),
-        )
+        # It is listed last and takes no audio, so that other tests keep seeing the real models.
+        simulated = CatalogueEntry(description=agency.model.model_copy(update={"min_seconds": {}}))
+        catalogue.models.append(simulated)
+        store.catalogue.put(ONLY, catalogue)
         agency.simulate([0.01] * 70 + [0.2] * 5, region="webhooked")
     eventually(lambda: receiver.requests)
     seen = datetime.now(UTC)

@@ -13,14 +13,14 @@ import numpy as np
 import pytest
 
 from epivox.messages import Validation
-from epivox.store.cells import Reader
-from epivox.store.lab import recalibrated
 from epivox.store.records import Region
-from epivox.store.region_table import import_regions
+from epivox.surveillance.alerts.monitor import run_pass
+from epivox.surveillance.figures.accuracy import recalibrated
+from epivox.surveillance.reader import Reader
+from epivox.surveillance.record_result import ModelVerdict, record_result
+from epivox.surveillance.region_import import import_regions
 from epivox.tables import Table
 from epivox.workers.delivery import deliver
-from epivox.workers.monitor import run_pass
-from epivox.workers.placing import Judged, record_screening
 from tests.support.builders import hiss, screening, wav
 from tests.surveillance.agency import CLEAR, FLAG, SCORES, ago, figures
 
@@ -116,7 +116,6 @@ def test_4_upgrade_a_model_without_an_alert(agency):
     assert {row["model_version"] for row in agency.rows()} == {"1"}
     assert figures(agency.rows(region="elsewhere", model_version="2")) == [(1, 1)]
 
-    agency.store.shadows.delete("simulated/2")
     agency.publish(new)
     agency.simulate([0.01] * 14, model=new, shifts=0.6)
     assert agency.detect() == set()
@@ -279,14 +278,15 @@ def test_9_ignore_repeat_callers(agency):
 
     def call(number):
         visit = screening(id=f"race{number}", region="south", callers=["c"])
-        judged = [Judged(agency.model, agency.model.verdict(FLAG))]
-        record_screening(agency.store, visit, judged, None, now)
+        judged = [ModelVerdict(agency.model, agency.model.verdict(FLAG))]
+        record_result(agency.store, visit, judged, None, now)
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(call, range(16)))
     assert figures(agency.rows(region="south"), "screened", "repeats") == [(1, 15)]
-    agency.store.expire((now + timedelta(8)).timestamp())
-    assert agency.store.read_all("caller", None) == {}
+    for days, kept in (6, True), (8, False):
+        agency.store.expire((now + timedelta(days)).timestamp())
+        assert any(put.kind == "caller" for one in agency.store.dump() for put in one.puts) == kept
 
 
 def test_10_get_days_and_weeks_right(agency):
@@ -311,13 +311,13 @@ def test_10_get_days_and_weeks_right(agency):
         for hour in range(hours):
             moment = midnight + timedelta(hours=hour, minutes=30)
             visit = screening(id=f"{region}{hour}", region=region, recorded_at=moment)
-            judged = [Judged(agency.model, agency.model.verdict(FLAG))]
-            record_screening(agency.store, visit, judged, None, now=moment)
+            judged = [ModelVerdict(agency.model, agency.model.verdict(FLAG))]
+            record_result(agency.store, visit, judged, None, now=moment)
         assert figures(agency.rows(region=region)) == [(hours, hours)]
         by_hour = agency.rows(region=region, resolution="hour")
         assert figures(by_hour) == [(1, 1)] * hours
     assert [row["period"][11:] for row in by_hour[1:3]] == ["01:00-04:00", "01:00-05:00"]
-    run_pass(agency.store)
+    agency.detect()
     assert agency.rows(resolution="hour") == []  # they are kept for two weeks
 
 

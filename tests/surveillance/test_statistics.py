@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from epivox.epi.accuracy import Tested as LabResults
-from epivox.epi.detection import Stratum, detect
+from epivox.epi.detection import DeviceSums, detect
 from epivox.epi.periods import period_of, whole
 from epivox.epi.prevalence import Calibration, prevalence, rogan_gladen
 from epivox.epi.rates import wilson
@@ -38,7 +38,8 @@ def test_rogan_gladen_agrees_with_r(reference):
         calibration = Calibration.fit([tn, negatives - tn], [positives - tp, tp], flagged=1)
         found = rogan_gladen([(calibration, float(row["n"]), float(row["positives"]))])
         value, low, high = (float(row[name]) for name in ("rg_unclipped", "lr_lower", "lr_upper"))
-        assert found == (None if low > high else pytest.approx((max(value, 0), low, high)))
+        expected = [np.nan] * 3 if low > high else [max(value, 0), low, high]
+        assert found == pytest.approx(expected, nan_ok=True)
 
 
 def test_weeks_agree_with_r(reference):
@@ -69,7 +70,8 @@ def test_a_prevalence_lies_within_its_interval(negatives, positives, screened):
         assert calibration.weights @ negatives == pytest.approx(0, abs=1e-5)
         assert calibration.weights @ positives == pytest.approx(sum(positives))
         found = prevalence([(calibration, sum(screened), calibration.weights @ screened)])
-        assert found is None or 0 <= found.low <= found.value <= found.high <= 1
+        value, low, high = found
+        assert np.isnan(found).all() or 0 <= low <= value <= high <= 1
 
 
 def test_the_interval_of_two_channels_covers():
@@ -80,8 +82,8 @@ def test_the_interval_of_two_channels_covers():
         for n, shift in (300, 0), (2000, 0.5):
             one = Calibration.fit(*scores.draw(rng, edges, 150, [0, 1], shift).tolist(), flagged=5)
             groups.append((one, n, one.weights @ scores.draw(rng, edges, n, 0.1, shift)))
-        found = prevalence(groups)
-        covered += bool(found and found.low <= 0.1 <= found.high)
+        _, low, high = prevalence(groups)
+        covered += low <= 0.1 <= high
     assert 0.92 <= covered / 500 <= 0.985
 
 
@@ -102,15 +104,33 @@ def test_later_days_never_change_a_signal(seed, cut):
     n = rng.poisson(60, (4, 150))
     mean = rng.normal(0.1 * (np.sin(np.arange(150) / 12) < -0.7), 1 / np.sqrt(n))
     sums = np.array([n, n * mean, n * (1 + mean**2)])
-    full, early = (detect([Stratum(np.arange(4), sums[..., :end])], 1) for end in (150, cut))
-    for runs, seen in (full.course.watches, early.course.watches), (full.alerts, early.alerts):
+    full, early = (detect(DeviceSums.of_one_region([sums[..., :end]]), 1)[0] for end in (150, cut))
+    for runs, seen in (full.watches, early.watches), (full.alerts, early.alerts):
         assert [run.found for run in runs if run.found < cut] == [run.found for run in seen]
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 1000))
+def test_regions_together_give_what_each_gives_alone(seed):
+    rng, regions = np.random.default_rng(seed), []
+    for devices in rng.integers(1, 5, 6):
+        n = rng.poisson(60, (2, devices, 150)) * (np.arange(150) >= rng.integers(40))
+        wave = 0.15 * (np.sin(np.arange(150) / rng.uniform(8, 30)) < -0.7)
+        mean = rng.normal(wave * rng.integers(4, size=(devices, 1)), 1 / np.sqrt(n + 1))
+        sums = np.stack([n, n * mean, n * (1 + mean**2)], axis=1)
+        regions.append(DeviceSums.of_one_region(sums))
+    numbered = (one._replace(region=one.region + number) for number, one in enumerate(regions))
+    together = DeviceSums(*map(np.hstack, zip(*numbered, strict=True)))
+    for found, region in zip(detect(together, 1), regions, strict=True):
+        [alone] = detect(region, 1)
+        assert found[:3] == alone[:3]
+        assert found[3:] == pytest.approx(alone[3:])
 
 
 def test_identical_scores_raise_nothing():
     n = np.full((3, 100), 50.0)
-    found = detect([Stratum(np.arange(3), np.array([n, n * 0.3, n * 0.09]))], 1)
-    assert (found.course.watches, found.faults) == ([], {})
+    [found] = detect(DeviceSums.of_one_region([np.array([n, n * 0.3, n * 0.09])]), 1)
+    assert (found.watches, found.faults) == ([], {})
 
 
 def test_a_weekend_is_not_silence():

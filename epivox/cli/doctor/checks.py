@@ -1,4 +1,4 @@
-"""What `epivox doctor` looks at. It starts nothing, and creates no store or topic."""
+"""`epivox doctor` runs these checks. It starts nothing, and creates or upgrades no store."""
 
 import os
 import shutil
@@ -12,12 +12,13 @@ from epivox.cli import adapters
 from epivox.cli.settings import Settings
 from epivox.errors import InputError, UnavailableError
 from epivox.files import is_nearly_full
-from epivox.store import Store, health
-from epivox.store.episodes import episodes
-from epivox.store.standing import passes
-from epivox.store.webhooks import list_webhooks
+from epivox.store import Store, migrations
+from epivox.store.base import ONLY
 from epivox.streams.queues.spool import Spool
 from epivox.streams.visit.script import ENGLISH, read_prompts
+from epivox.surveillance import health
+from epivox.surveillance.alerts.episodes import episodes
+from epivox.surveillance.alerts.webhooks import list_webhooks
 
 if TYPE_CHECKING:
     from epivox.store.redis import RedisStore
@@ -28,7 +29,7 @@ _LONG_BACKLOG = 1000  # about a minute of one worker
 class Finding(NamedTuple):
     fact: str
     remedy: str | None = None
-    """None if all is well."""
+    """It is None if all is well."""
 
 
 Findings = Iterator[Finding]
@@ -89,7 +90,7 @@ def _machine(settings: Settings) -> Findings:
         f"Its disk has {shutil.disk_usage(folder).free / 1e9:.1f} GB free",
         "free some space: uploads are refused until then",
     )
-    yield from _work(adapters.local_store(settings), "start epivox serve")
+    yield from _work(adapters.sqlite_store(settings), "start epivox serve")
     yield _backlog(Spool(folder / "spool").waiting(), "raise jobs, or move to a cluster")
 
 
@@ -110,7 +111,6 @@ def _redis(store: "RedisStore") -> Findings:
     )
     if (skew_s := abs(info["server_time_usec"] / 1e6 - time.time())) > 30:
         yield Finding(f"Redis's clock is {skew_s:.0f} s from this one", "run NTP on each machine")
-    store.check_format()
     yield from _work(store, "start epivox worker")
 
 
@@ -142,9 +142,14 @@ def _backlog(waiting: int, remedy: str) -> Finding:
 
 
 def _work(store: Store, start: str) -> Findings:
-    now, workers = datetime.now(UTC), health.live_workers(store)
+    if migrations.is_used_by_earlier_release(store):
+        remedy = "stop the earlier release and start this one, which upgrades the store"
+        yield Finding("The store has the format of an earlier release", remedy)
+        return
+    migrations.prepare(store)
+    now, workers = datetime.now(UTC), len(health.live_workers(store))
     yield _judge(workers, f"Workers alive: {workers}", start)
-    if workers and (latest := passes(store).get("latest")):
+    if workers and (latest := store.latest_pass.get(ONLY)):
         yield _judge(
             now - latest.at < timedelta(seconds=600 + 60 * latest.seconds),
             f"Detection last ran at {latest.at:%Y-%m-%d %H:%M} UTC",

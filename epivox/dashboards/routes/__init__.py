@@ -1,4 +1,4 @@
-"""The dashboard's HTTP interface. The page's files hold no data, so they need no token."""
+"""These are the dashboard's routes. The page's files hold no data, so they need no token."""
 
 from pathlib import Path
 from typing import Any, get_args
@@ -31,7 +31,7 @@ def dashboard_routes(store: Store) -> APIRouter:
 
     @router.get("/v1/openapi.json", dependencies=[Depends(require(store, *get_args(Role)))])
     def openapi(request: Request) -> dict[str, Any]:
-        """This description."""
+        """Return this description of the routes."""
         description = get_openapi(title="epivox", version="1", routes=request.app.routes)
         description["components"]["schemas"]["HTTPValidationError"] = _ERROR
         return description

@@ -1,28 +1,30 @@
-"""Rates, regions and models: what every role may read."""
+"""These routes serve rates, regions and models, which every role may read."""
 
-from datetime import date
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from epivox.dashboards.accuracy import Accuracy, by_laboratory, by_validation
-from epivox.dashboards.exports import export
-from epivox.dashboards.overview import Overview, OverviewQuery, overview
-from epivox.dashboards.publishing import Publisher
-from epivox.dashboards.rates import RatesQuery, Row, rate_rows
-from epivox.dashboards.views import View
+from epivox.dashboards.exports import ExportQuery, export
 from epivox.messages import ModelDescription
 from epivox.store import Store
-from epivox.store.cells import Reader
-from epivox.store.records import Grant, Region
-from epivox.store.region_table import Outline, outlines
-from epivox.store.standing import UNSEEN, Level, Pass, passes, standings_of
+from epivox.store.base import ONLY
+from epivox.store.records import Grant, Level, ModelState, Outline, Pass, Region
+from epivox.surveillance.alerts.monitor import UNSEEN
+from epivox.surveillance.figures.accuracy import Accuracy, by_laboratory, by_validation
+from epivox.surveillance.figures.overview import Overview, OverviewQuery, current_statuses, overview
+from epivox.surveillance.figures.publishing import Publisher
+from epivox.surveillance.figures.rates import Rate, rate_table
+from epivox.surveillance.figures.series import Audience
+from epivox.surveillance.models import read_catalogue
+from epivox.surveillance.reader import Reader
+from epivox.surveillance.regions import Tree, lineage
 from epivox.web import require
 
 
 class Rates(BaseModel):
-    rows: list[Row]
+    rows: list[Rate]
 
 
 class Session(Grant, frozen=True):
@@ -32,6 +34,7 @@ class Session(Grant, frozen=True):
 
 class Listed(ModelDescription, frozen=True):
     shadow: bool
+    state: ModelState
 
 
 class RegionReport(BaseModel):
@@ -46,68 +49,70 @@ def add_routes(router: APIRouter, store: Store) -> None:
     anyone = Depends(require(store, "viewer", "analyst", "admin"))
     publisher = Publisher()
 
-    def view(grant: Grant, as_of: date | None = None) -> View:
-        return View(Reader(store), publisher if grant.role == "viewer" else None, as_of)
+    def audience(grant: Grant) -> Audience:
+        return Audience(Reader(store), publisher if grant.role == "viewer" else None)
 
     @router.get("/v1/rates", response_model=Rates, responses={200: {"content": {"text/csv": {}}}})
-    def rates(query: Annotated[RatesQuery, Query()], grant: Annotated[Grant, anyone]) -> Any:
-        """Counts and estimates by region, period and model version."""
-        if grant.role == "viewer" and (query.channel or query.resolution == "hour"):
-            detail = "channels and hours need the role analyst: slices can be subtracted"
+    def rates(query: Annotated[ExportQuery, Query()], grant: Annotated[Grant, anyone]) -> Response:
+        """Return counts and estimates by region, period and model version."""
+        if grant.role == "viewer" and query.is_for_analysts:
+            detail = (
+                "channels, ages, sexes and hours need the role analyst: slices can be subtracted"
+            )
             raise HTTPException(403, detail)
-        rows = rate_rows(view(grant, query.as_of), query)
+        text = export(rate_table(audience(grant), query), query)
         if query.format == "json":
-            return Response(Rates(rows=rows).model_dump_json(), media_type="application/json")
+            return StreamingResponse(text, media_type="application/json")
         name = f"epivox-{'simulated-' * store.is_simulated()}{query.format.replace('csv', 'rates')}"
         headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-        return Response(export(rows, query), headers=headers, media_type="text/csv")
+        return StreamingResponse(text, headers=headers, media_type="text/csv")
 
     @router.get("/v1/overview")
     def ranked(
         query: Annotated[OverviewQuery, Query()], grant: Annotated[Grant, anyone]
     ) -> Overview:
-        """The regions, the most urgent first."""
-        return overview(view(grant), query)
+        """List the regions, the most urgent first."""
+        return overview(audience(grant), query)
 
     @router.get("/v1/regions", dependencies=[anyone])
     def regions() -> dict[str, list[Region]]:
-        """Every region, with its parent and time zone."""
-        return {"regions": list(Reader(store).tree.regions.values())}
+        """List every region, with its parent and time zone."""
+        return {"regions": list(Tree(store).regions.values())}
 
     @router.get("/v1/regions/{code}", dependencies=[anyone])
     def region(code: str, model: str = "", model_version: str = "") -> RegionReport:
-        """A region's place in the tree, and its level under one model version."""
-        lineage = list(filter(None, map(store.regions.get, store.lineage(code))))
-        if not lineage:
+        """Give a region's place in the tree, and its level under one model version."""
+        regions = list(filter(None, map(store.regions.get, lineage(store, code))))
+        if not regions:
             raise HTTPException(404, "there is no such region")
-        version = Reader(store).choose(model or None, model_version or None)
-        level, _, detectable, devices = standings_of(store, version).get(code, UNSEEN)
+        reader = Reader(store)
+        version = reader.choose(model or None, model_version or None)
+        status = current_statuses(reader, version).get(code, UNSEEN)
         return RegionReport(
-            region=lineage[0],
-            above=lineage[1:],
-            level=level,
-            detectable=detectable,
-            devices=devices,
+            region=regions[0],
+            above=regions[1:],
+            level=status.level,
+            detectable=status.detectable,
+            devices=status.devices,
         )
 
     @router.get("/v1/outlines", dependencies=[anyone])
     def shapes() -> dict[str, dict[str, Outline]]:
-        """The outlines of the regions that have one."""
-        return {"outlines": outlines(store).all()}
+        """Give the outlines of the regions that have one."""
+        return {"outlines": store.outlines.all()}
 
     @router.get("/v1/models", dependencies=[anyone])
     def models() -> dict[str, list[Listed]]:
-        """Every model version that has run here, the latest to start first."""
+        """List every model version that has run here, with the live ones first."""
         found = [
-            Listed(**model.model_dump(), shadow=kind is store.shadows)
-            for kind in (store.models, store.shadows)
-            for model in kind.all().values()
+            Listed(**one.description.model_dump(), shadow=one.shadow, state=one.state)
+            for one in read_catalogue(store).models
         ]
         return {"models": found}
 
     @router.get("/v1/accuracy")
     def accuracy(grant: Annotated[Grant, anyone]) -> dict[str, list[Accuracy]]:
-        """By model version, channel and task. Laboratory figures are for analysts."""
+        """Give each model's accuracy by channel and task. The laboratory's is for analysts."""
         reader, found = Reader(store), []
         for model in reader.models.values():
             found += by_validation(model)
@@ -116,6 +121,6 @@ def add_routes(router: APIRouter, store: Store) -> None:
 
     @router.get("/v1/me")
     def me(grant: Annotated[Grant, anyone]) -> Session:
-        """Whose the token is, whether the data are simulated, and when detection last ran."""
-        latest = passes(store).get("latest")
+        """Say whose the token is, whether the data are simulated, and when detection last ran."""
+        latest = store.latest_pass.get(ONLY)
         return Session(**grant.model_dump(), simulated=store.is_simulated(), latest_pass=latest)

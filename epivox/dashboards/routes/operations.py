@@ -1,40 +1,31 @@
-"""An analyst's work on the data: devices, held screenings and laboratory results."""
+"""With these routes an analyst handles devices, held screenings and laboratory results."""
 
-from datetime import date, datetime
 from typing import Annotated
 
 from anyio import to_thread
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from pydantic import BaseModel, Field
 
-from epivox.dashboards.devices import Devices, DevicesQuery, device_reports
-from epivox.dashboards.rates import Day
 from epivox.store import Store
-from epivox.store.cells import Reader
-from epivox.store.exclusions import exclude, include
-from epivox.store.held import settle_held
-from epivox.store.lab import Matched, import_results
 from epivox.store.records import Device, Grant, Rejection
+from epivox.surveillance.exclusions import exclude, include
+from epivox.surveillance.figures.device_reports import Devices, DevicesQuery, device_reports
+from epivox.surveillance.lab import Matched, import_results
+from epivox.surveillance.parameters import Day
+from epivox.surveillance.quarantine import Held, held_screenings, settle_held
+from epivox.surveillance.reader import Reader
 from epivox.tables import parse_table
 from epivox.web import require
 
-_TABLE = {
-    "requestBody": {"required": True, "content": {"text/csv": {"schema": {"type": "string"}}}}
-}
+_XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+_TABLE_TYPES = {"text/csv": {"schema": {"type": "string"}}, _XLSX: {}}
+_TABLE = {"requestBody": {"required": True, "content": _TABLE_TYPES}}
 
 
 class Exclude(BaseModel, frozen=True, extra="forbid"):
     device: str
     first: Day = Field(alias="from")
     last: Day | None = Field(None, alias="to")
-
-
-class Held(BaseModel):
-    key: str
-    device: str
-    region: str
-    recorded_at: datetime
-    arrived: date
 
 
 class Settle(BaseModel, frozen=True, extra="forbid"):
@@ -52,7 +43,7 @@ def add_routes(router: APIRouter, store: Store) -> None:
 
     @router.get("/v1/devices", dependencies=[analyst])
     def devices(query: Annotated[DevicesQuery, Query()]) -> Devices:
-        """Each device's state, heartbeat and audio quality."""
+        """Report each device's state, heartbeat and audio quality."""
         return device_reports(Reader(store), query)
 
     @router.post("/v1/exclusions", status_code=204)
@@ -67,13 +58,8 @@ def add_routes(router: APIRouter, store: Store) -> None:
 
     @router.get("/v1/held", dependencies=[analyst])
     def held() -> dict[str, list[Held]]:
-        """The latest 1,000 screenings with an impossible time, which are not counted yet."""
-        found = [
-            Held.model_validate(result.entries[0].cell._asdict() | {"key": key, "recorded_at": at})
-            for key, result in store.held.all(limit=1000).items()
-            if (at := result.held)
-        ]
-        return {"held": found}
+        """List the latest 1,000 screenings with an impossible time, which are not counted yet."""
+        return {"held": held_screenings(store, limit=1000)}
 
     @router.post("/v1/held", dependencies=[analyst], status_code=204)
     def settle(what: Settle) -> None:
@@ -83,7 +69,7 @@ def add_routes(router: APIRouter, store: Store) -> None:
 
     @router.get("/v1/rejections", dependencies=[analyst])
     def rejections() -> dict[str, list[Rejection]]:
-        """The latest 100 messages that could not be scored."""
+        """List the latest 100 messages that could not be scored."""
         return {"rejections": list(store.rejections.all(limit=100).values())}
 
     @router.post("/v1/lab", dependencies=[analyst], openapi_extra=_TABLE)

@@ -12,7 +12,7 @@ import { regionPage } from "./region.js";
 const REFRESH_MS = 3000;
 const PAGES = { region: regionPage, alerts: alertsPage, devices: devicesPage, models: modelsPage };
 const $ = (selector) => document.querySelector(selector);
-const label = (model) => `${model.name} ${model.version}${model.shadow ? " (shadow)" : ""}`;
+const label = (model) => `${model.name} ${model.version}${model.state === "live" ? "" : ` (${model.state})`}`;
 let page, timer, busy, again;
 
 const context = {

@@ -31,7 +31,7 @@ export function modelsPage(context) {
       receipts[model.name] = await (await request("POST", "lab", { model: model.name }, file)).json();
     };
     return [
-      h("h2", `${model.name} `, h("span.muted", model.version, model.shadow && " · in shadow")),
+      h("h2", `${model.name} `, h("span.muted", model.version, { shadow: " · in shadow", retired: " · retired" }[model.state])),
       h("p", `Listens for ${model.detects}. ${model.caveat}`,
         model.classes.length > 0 && ` Its classes: ${model.classes.join(", ")}.`),
       table(HEADS, rows.map((row) => [row.source, row.channel, row.task, say.count(row.positives),

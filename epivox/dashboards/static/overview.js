@@ -67,7 +67,7 @@ function emptyState(context) {
       "To see a full dashboard, run ", h("code", "epivox demo"), "."));
 }
 
-function verdict({ levels, cards }, context) {
+function verdict({ levels, cards, new: started }, context) {
   const names = new Map(cards.map((card) => [card.region, card.name]));
   const links = (codes) => [
     codes.slice(0, NAMED).map((code, i) => [i > 0 && ", ", say.regionLink(code, names.get(code))]),
@@ -91,6 +91,8 @@ function verdict({ levels, cards }, context) {
     h("h1", headline),
     h("ul.levels", Object.keys(lines).filter((level) => levels[level].length).map((level) =>
       h("li", say.badge(level), h("span", lines[level])))),
+    started.length > 0 && h("p#started", "First screenings today: ", started.map((card, i) =>
+      [i > 0 && ", ", say.regionLink(card.region, card.name), ` (${say.count(card.screened)})`]), "."),
   ];
 }
 

@@ -9,6 +9,7 @@ from epivox.messages import Screening, referral_code
 from epivox.model.importers.files import DownloadedFile
 from epivox.model.importers.writing import Plan, PlannedRow
 from epivox.store import Store
+from epivox.surveillance.lab import laboratory_result
 
 _LABELS = {"positive": "positive", "negative": "healthy"}
 
@@ -22,7 +23,7 @@ def plan(store: Store, paths: Iterable[Path], model: str) -> Plan:
     tested: dict[str, Path] = {}
     for path in sorted(paths):
         screening = Screening.unpack(path.read_bytes())
-        code, truth = referral_code(screening.key), store.read("lab", f"{model}/{screening.key}")
+        code, truth = referral_code(screening.key), laboratory_result(store, model, screening.key)
         if truth and tested.setdefault(code, path) == path:
             day = screening.recorded_at.date()
             columns = {"channel": screening.channel, "site": screening.device, "date": day}

@@ -22,12 +22,13 @@ from epivox.messages import (
     screening_key,
 )
 from epivox.store import Store
-from epivox.store.base import Change, Expect
-from epivox.store.records import Device, Presence, Result
+from epivox.store.records import Device, Result
 from epivox.streams.gateway.decoder import Decoders
 from epivox.streams.gateway.limits import Capacity, RateLimiter
 from epivox.streams.queues import Queue
 from epivox.streams.visit.script import ENGLISH, Prompts, Script, plan_steps, read_prompts
+from epivox.surveillance.models import live_models, read_catalogue
+from epivox.surveillance.results import clear_rejection, is_accepted, note_accepted
 
 _UPLOADS_AT_ONCE_BYTES = 256 * 2**20
 
@@ -81,7 +82,7 @@ class Intake:
         raise InputError("the device is not registered")
 
     def script(self, device: Device) -> Script:
-        steps = plan_steps(self.store.models.all().values(), self.trials)
+        steps = plan_steps(live_models(read_catalogue(self.store)), self.trials)
         if not steps:
             raise BusyError("no worker has published a model yet")
         return Script(
@@ -91,11 +92,6 @@ class Intake:
             prompts=self.prompts,
             ask_to_keep=self.ask_to_keep,
         )
-
-    def has(self, key: str) -> bool:
-        """Return whether sending this screening again would change nothing."""
-        earlier = self.store.results.get(key)
-        return bool(earlier and not earlier.rejected) or self.store.is_recorded(key)
 
     def accept(
         self,
@@ -108,9 +104,9 @@ class Intake:
         if not fields.consent:
             raise InputError("consent must be true; nothing was kept")
         key, now = screening_key(device.name, fields.id), datetime.now(UTC)
-        if self.has(key):
+        if is_accepted(self.store, key):
             return
-        if models := self.store.models.all().values():  # there are none until a worker has started
+        if models := live_models(read_catalogue(self.store)):  # none until a worker has started
             require_accepted_task(models, [upload.task for upload in uploads])
 
         # Only the samples travel on: no file name, tags or video.
@@ -119,8 +115,7 @@ class Intake:
             Recording(task=upload.task, audio=file)
             for upload, file in zip(uploads, files, strict=True)
         ]
-        if (earlier := self.store.results.get(key)) and earlier.rejected:
-            self.store.results.delete(key)  # a rejected screening may be sent again
+        clear_rejection(self.store, key)
         self.queue.put(
             Screening(
                 id=fields.id,
@@ -135,12 +130,7 @@ class Intake:
                 accepted_at=now,
             )
         )
-        # "pending" is written last, so that it always means durable. It must not replace the
-        # "done" that a quick worker may have written already.
-        pending = self.store.results.putting(key, Result(status="pending"))
-        heard = self.store.sendings.putting(device.name, Presence(at=now))
-        if not self.store.commit(Change([pending, heard], expects=[Expect("result", key, None)])):
-            self.store.commit(Change([heard]))
+        note_accepted(self.store, key, device.name, now)  # last, so that "pending" means durable
 
     def verdicts(self, result: Result) -> list[Verdict]:
         """Return the verdicts that the person may be told."""

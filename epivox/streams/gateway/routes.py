@@ -21,10 +21,11 @@ from epivox.messages import (
     screening_key,
 )
 from epivox.store.records import Device, Grant, Heartbeat
-from epivox.store.regions import is_within
-from epivox.store.withdrawal import withdraw
 from epivox.streams.gateway.intake import Intake, ScreeningFields, Upload
 from epivox.streams.visit.script import Script
+from epivox.surveillance.regions import is_within
+from epivox.surveillance.results import is_accepted
+from epivox.surveillance.withdrawal import withdraw
 from epivox.web import parse_json, require
 
 MultiPartParser.spool_max_size = MAX_UPLOAD_BYTES  # no voice goes to a temporary file
@@ -115,7 +116,7 @@ def gateway_routes(intake: Intake) -> APIRouter:
     @router.head("/v1/screenings/{screening_id}")
     def is_known(screening_id: str, device: Annotated[Device, Depends(sender)]) -> Response:
         key = screening_key(device.name, screening_id)
-        if not intake.has(key):
+        if not is_accepted(store, key):
             return Response(status_code=404)
         return Response(headers={"Referral-Code": referral_code(key)})
 

@@ -11,10 +11,10 @@ from fastapi import WebSocket, WebSocketDisconnect
 from pydantic import BaseModel, Field
 
 from epivox.errors import InputError, UnavailableError
-from epivox.store.access import find_grant
 from epivox.store.records import Device
 from epivox.streams.gateway.intake import Intake
 from epivox.streams.visit.line import Line
+from epivox.surveillance.access import find_grant
 from epivox.web import parse_json
 
 log = logging.getLogger(__name__)

@@ -6,12 +6,9 @@ from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
 
 from anyio import CapacityLimiter, to_thread
-from pydantic import BaseModel
 
 from epivox.errors import InputError
-from epivox.store.base import Collection
-from epivox.store.records import Device
-from epivox.store.regions import is_within
+from epivox.store.records import Call, Device
 from epivox.streams.gateway.intake import Intake
 from epivox.streams.gateway.sockets import running_reader
 from epivox.streams.gateway.submitter import GatewaySubmitter
@@ -19,17 +16,9 @@ from epivox.streams.telephony.callers import caller_tokens, digits
 from epivox.streams.telephony.phone import PhoneLine
 from epivox.streams.telephony.prompt_audio import PromptAudio
 from epivox.streams.visit.flow import run_visit
+from epivox.surveillance.regions import is_within
 
-_TICKET_S = 60
-
-
-class Call(BaseModel, frozen=True):
-    """A call holds all that the gateway keeps about it, which includes no phone number."""
-
-    device: Device
-    region: str | None
-    callers: list[str]
-    at: float
+_TICKET_LIFETIME = timedelta(seconds=60)
 
 
 class CallRouter:
@@ -49,7 +38,6 @@ class CallRouter:
         self.intake, self.prompt_audio = intake, prompt_audio
         self._dialled = {digits(number): region for number, region in dialled_regions.items()}
         self._keypad = keypad_regions
-        self._expected = Collection(intake.store, "call", Call, timedelta(seconds=_TICKET_S))
         self._loading = CapacityLimiter(1)
 
     def identify(self, device: Device, caller: str, dialled: str, region: str = "") -> Call:
@@ -63,19 +51,19 @@ class CallRouter:
 
     def expect(self, ticket: str, call: Call) -> None:
         """Store a ticket that admits one audio stream for this call, at any gateway."""
-        self._expected.put(_hash(ticket), call)
+        self.intake.store.calls.put(_hash(ticket), call, _TICKET_LIFETIME)
 
     def redeem(self, ticket: str) -> Call:
         """Use up a ticket, and return its call."""
-        key, now = _hash(ticket), time.time()
-        call = self._expected.get(key)
+        store, key = self.intake.store, _hash(ticket)
+        call = store.calls.get(key)
         if (
             call is None
-            or now > call.at + _TICKET_S
-            or not self.intake.store.write("call-used", key, "", now + _TICKET_S, replace=False)
+            or time.time() > call.at + _TICKET_LIFETIME.total_seconds()
+            or not store.used_tickets.add(key, True, _TICKET_LIFETIME)
         ):
             raise InputError("the call is unknown, has expired or was connected before")
-        self._expected.delete(key)
+        store.calls.delete(key)
         return call
 
     async def run_visit(

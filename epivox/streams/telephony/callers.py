@@ -4,11 +4,11 @@ import hmac
 import re
 import secrets
 import time
+from datetime import timedelta
 
 from epivox.store import Store
 
 _PERIOD_S = 7 * 86_400
-_KIND = "caller-key"
 _SHORTEST = 3  # an extension
 # ANONYMOUS, RESTRICTED, BLOCKED, UNKNOWN and UNAVAILABLE on a keypad, as carriers send them
 _WITHHELD = {"266696687", "7378742833", "2562533", "8656696", "86282452253"}
@@ -32,7 +32,8 @@ def caller_tokens(store: Store, number: str) -> list[str]:
     if len(number) < _SHORTEST or number in _WITHHELD:
         return []
     week = int(time.time() // _PERIOD_S)
-    if store.read(_KIND, str(week)) is None:
-        store.write(_KIND, str(week), secrets.token_hex(32), (week + 2) * _PERIOD_S, replace=False)
-    keys = [store.read(_KIND, str(one)) for one in (week, week - 1)]
+    if store.caller_keys.get(str(week)) is None:
+        lifetime = timedelta(seconds=(week + 2) * _PERIOD_S - time.time())
+        store.caller_keys.add(str(week), secrets.token_hex(32), lifetime)
+    keys = [store.caller_keys.get(str(one)) for one in (week, week - 1)]
     return [hmac.digest(key.encode(), number.encode(), "sha256")[:16].hex() for key in keys if key]

@@ -1,0 +1,1 @@
+"""This package holds the rules of surveillance: what is counted, shown and signalled."""

@@ -1,0 +1,1 @@
+"""These modules find signals in the counts, keep them as episodes, and announce them."""
