@@ -61,7 +61,7 @@ def cluster_store(settings: Settings) -> Store:
 
 
 def chosen_settings(data: Path | None) -> Settings:
-    """A configured cluster is meant, unless `--data` names a folder."""
+    """Return the settings of the configured cluster, or of the folder that `--data` names."""
     settings = load_settings(data=data)
     return settings.model_copy(update={"redis_url": None}) if data else settings
 

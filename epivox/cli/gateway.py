@@ -34,7 +34,7 @@ def gateway(host: Host = None, port: Port = None) -> None:
 
 
 def ways_in(settings: "Settings", store: "Store", queue: "Queue") -> list["APIRouter"]:
-    """The gateway's routes, for a cluster and a single machine alike."""
+    """Return the gateway's routes, for a cluster and a single machine alike."""
     from epivox.cli.listener import listen
     from epivox.streams.gateway.browser import browser_routes
     from epivox.streams.gateway.intake import Intake
@@ -75,7 +75,7 @@ def ways_in(settings: "Settings", store: "Store", queue: "Queue") -> list["APIRo
 
 
 def local_links(store: "Store", url: str) -> dict[str, str]:
-    """What a single machine prints about its ways in, by title."""
+    """Return what a single machine prints about its ways in, by title."""
     from epivox.store.records import Device, Grant
     from epivox.surveillance.access import issue_token
     from epivox.surveillance.devices import register_device

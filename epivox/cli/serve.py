@@ -39,7 +39,7 @@ def run_machine(
     open_store: "Callable[[Settings], Store]",
     on_ready: "Callable[[Store, str], None] | None" = None,
 ) -> None:
-    """`on_ready` gets the store and the dashboard's link, just before that is printed."""
+    """Run a single machine. `on_ready` gets the store and the dashboard's link, once it is up."""
     with needs_extra("server"):
         from epivox.cli import adapters
         from epivox.cli.listener import Listener

@@ -75,7 +75,7 @@ def _csv(table: Iterable[Iterable[object]]) -> str:
 
 
 def _inert(value: object) -> object:
-    """A spreadsheet would run text that begins like a formula."""
+    """Keep text as text, since a spreadsheet would run what begins like a formula."""
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]", value) else value
 
 

@@ -1,4 +1,4 @@
-"""Grafana's dashboards. They read the API through the Infinity data source."""
+"""This module builds Grafana's dashboards, which read the API through the Infinity data source."""
 
 from typing import Any
 

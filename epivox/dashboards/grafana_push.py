@@ -1,4 +1,4 @@
-"""Putting the data source and the dashboards on a Grafana server."""
+"""This module puts the data source and the dashboards on a Grafana server."""
 
 from urllib.parse import urljoin
 

@@ -17,6 +17,7 @@ from epivox.store.changes import Change, Count
 from epivox.store.rollups import ROLLUPS, smallest_rollup
 
 UNSEEN_SERIES = "unseen"
+"""This series lists where counts have changed since a detection pass last looked."""
 _UNSEEN_FIELDS = {"day", "region", "device", "model", "model_version"}
 
 

@@ -44,7 +44,7 @@ _DUMPING, _DUMPING_S = "epivox2:dumping", 30
 
 
 class RedisStore(Store):
-    """It needs Redis 7 or later, with `appendfsync always` and `maxmemory-policy noeviction`."""
+    """This store needs Redis 7, with `appendfsync always` and `maxmemory-policy noeviction`."""
 
     def __init__(self, url: str) -> None:
         super().__init__()
@@ -124,7 +124,7 @@ class RedisStore(Store):
         return {key: text for key, text in pairs if text is not None}
 
     def dump(self) -> Generator[Change]:
-        """Redis has no snapshot that a client can read, so counting is held up meanwhile."""
+        """Yield the store while counting is held up, since a client cannot read a snapshot."""
         mine = secrets.token_hex(8)
         with self.connection() as client:
             if not client.set(_DUMPING, mine, nx=True, ex=_DUMPING_S):

@@ -19,7 +19,10 @@ def first_hourly_day(today: date) -> date:
 
 
 def age_counts(store: Store, today: date) -> None:
-    """A device that was ever excluded keeps its cells, from which the exclusion is worked out."""
+    """Age every region's counts. It is safe to kill, and to run in several workers at once.
+
+    A device that was ever excluded keeps its cells, from which the exclusion is worked out.
+    """
     regions = list(store.regions.all())
     drop_hours(store, regions, first_hourly_day(today))
     excluded = {one.device for one in all_exclusions(store)}

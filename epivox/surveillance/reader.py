@@ -19,7 +19,7 @@ from epivox.surveillance.regions import Tree
 
 
 class Reader:
-    """It reads the regions, models and exclusions once, so make one for each request or pass."""
+    """A reader reads the regions, models and exclusions once. Make one for each request or pass."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -57,7 +57,7 @@ class Reader:
         return Cells.join([*parts, *self._corrections(query)])
 
     def _cheapest(self, query: CellQuery) -> list[CellQuery]:
-        """A region with none below it has a total that is its own, and is quicker to read."""
+        """Split a query, since a region with none below it is quicker to read from its total."""
         if query.nested or "device" in query.dimensions:
             return [query]
         leaves = [code for code in query.regions if not self.tree.children.get(code)]

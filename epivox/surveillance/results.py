@@ -66,7 +66,7 @@ def find_by_referral_code(store: Store, code: str) -> tuple[str, Result] | None:
 
 
 def lifetime_of(result: Result) -> timedelta:
-    """What ties a referral code to a screening lasts for as long as there is something to erase."""
+    """Return how long a result is kept, which is for as long as there is something to erase."""
     if result.held:
         return MARKER_LIFETIME
     if not result.kept_until:

@@ -1,5 +1,6 @@
 """The demonstration is an invented country, with one wave and one broken microphone."""
 
+from collections import defaultdict
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -54,12 +55,15 @@ class Demo:
             changes.append(store.outlines.change_to_put(region.code, outline))
         days = [self._start - timedelta(ago) for ago in reversed(range(DAYS))]
         wobble = {_code(name): rng.normal(0, DAILY_WOBBLE / 2, DAYS) for name in _NAMES}
+        by_region = defaultdict(list)
         for device, size in self._devices.items():
             n = visitors(rng, size, DAYS)
             n[-1] //= 3
             cells, audio = self._screen(device, days, n, wobble[device.region])
-            add_cells(store, cells, [device.region])
+            by_region[device.region].append(cells)
             changes.append(audio)
+        for code, parts in by_region.items():
+            add_cells(store, Cells.join(parts), [code])
         store.commit(Change.join(changes))
 
     def tick(self) -> None:

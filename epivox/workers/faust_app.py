@@ -67,7 +67,10 @@ def run_worker(topic: Topic, handle: Callable[[bytes], None], heartbeat: Path | 
 
 
 def _credentials(access: Access) -> faust.SASLCredentials | faust.SSLCredentials | None:
-    """Given to the app instead, the TLS context would be ignored, and the password sent bare."""
+    """Return Faust's credentials, which must hold the TLS context.
+
+    If the app were given the context instead, it would ignore it and send the password bare.
+    """
     if access.username is None:
         return faust.SSLCredentials(access.tls) if access.tls else None
     return faust.SASLCredentials(

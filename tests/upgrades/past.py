@@ -18,7 +18,6 @@ from tests.surveillance.agency import CLEAR, FLAG, Agency, ago
 
 place = sys.argv[1]
 store = RedisStore(place) if place.startswith("redis") else SqliteStore(Path(place))
-store.check_format()
 import_regions(store, "code,parent,time_zone\nland,,\nnorth,land,\nsouth,land,America/Denver")
 with Agency(store) as agency:
     shadow = agency.publish(agency.model, shadow=True, version="2")

@@ -1,4 +1,4 @@
-"""Settings from flags, `EPIVOX_*` variables and `epivox.toml`, in that order."""
+"""Settings come from flags, `EPIVOX_*` variables and `epivox.toml`, in that order."""
 
 import tomllib
 from pathlib import Path
@@ -37,7 +37,7 @@ class Settings(BaseSettings, ClusterSettings, IntakeSettings, SurveillanceSettin
 
 
 def load_settings(**flags: object) -> Settings:
-    """A flag that is None was not given."""
+    """Read and check the settings. A flag that is None was not given."""
     try:
         file = tomllib.loads(_FILE.read_text(encoding="utf-8-sig")) if _FILE.exists() else {}
     except ValueError as error:

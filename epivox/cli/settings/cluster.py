@@ -1,4 +1,4 @@
-"""Settings of Kafka and Redis."""
+"""These are the settings of Kafka and Redis."""
 
 from typing import Annotated, Literal, Self
 

@@ -1,4 +1,4 @@
-"""Settings of the gateway, and of the devices that send to it."""
+"""These are the settings of the gateway, and of the devices that send to it."""
 
 from pathlib import Path
 from typing import Annotated, Self

@@ -1,4 +1,4 @@
-"""Settings of the workers and the dashboards."""
+"""These are the settings of the workers and the dashboards."""
 
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +16,6 @@ class SurveillanceSettings(BaseModel):
     shadow_models: Annotated[list[str], NoDecode, BeforeValidator(split_commas)] = []
     false_watches_per_year: float = Field(1, ge=0.01, le=6)
     grafana_token: SecretStr | None = None
-    """An epivox token, with which Grafana reads the API."""
+    """Grafana reads the API with this epivox token."""
     grafana_key: SecretStr | None = None
-    """A Grafana service account's token, with which `epivox grafana` writes there."""
+    """`epivox grafana` writes to Grafana with this token of a service account."""

@@ -91,7 +91,7 @@ function verdict({ levels, cards, new: started }, context) {
     h("h1", headline),
     h("ul.levels", Object.keys(lines).filter((level) => levels[level].length).map((level) =>
       h("li", say.badge(level), h("span", lines[level])))),
-    started.length > 0 && h("p#started", "First screenings today: ", started.map((card, i) =>
+    started.length > 0 && h("p#started", "First screenings: ", started.map((card, i) =>
       [i > 0 && ", ", say.regionLink(card.region, card.name), ` (${say.count(card.screened)})`]), "."),
   ];
 }

@@ -11,7 +11,8 @@ from epivox.store.redis import RedisStore, scan
 # strings in place of its hashes. It takes that for an outage, so it waits and loses nothing.
 _FREEZE = """#!lua
 local meta = 'epivox:documents:meta'
-if redis.call('HGET', meta, 'format') == '1' then
+if redis.call('HGET', meta, 'format') ~= '2' and redis.call('EXISTS', 'epivox:kinds') == 1 then
+  redis.call('HSET', meta, 'format', '1')
   redis.call('COPY', meta, 'epivox:frozen:meta')
   for _, kind in ipairs(ARGV) do
     local name = 'epivox:documents:' .. kind
@@ -36,7 +37,8 @@ class Format1Redis:
         self._store = store
 
     def is_in_use(self) -> bool:
-        return self._format() == b"1"
+        with self._store.connection() as client:
+            return self._format() != b"2" and bool(client.exists("epivox:kinds"))
 
     def freeze(self) -> bool:
         with self._store.connection() as client:

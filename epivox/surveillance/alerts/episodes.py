@@ -28,7 +28,7 @@ class Action(BaseModel, frozen=True, extra="forbid"):
 
 
 def episodes(store: Store, region: str | None = None, *, public: bool = False) -> list[Episode]:
-    """The public sees regional signals only, without the names of devices or of staff."""
+    """Return episodes. The public gets only regional ones, without the names or notes of staff."""
     logs = [store.episodes.get(region)] if region else list(store.episodes.all().values())
     found = [episode for log in logs if log for episode in log.episodes]
     private: dict[str, object] = {"notes": [], "acknowledged_by": None}

@@ -32,7 +32,7 @@ class _Series(NamedTuple):
 
 
 class History:
-    """It reads each region's own screenings once, when they are first needed."""
+    """A history reads each region's own screenings once, when they are first needed."""
 
     def __init__(self, reader: Reader, today: date) -> None:
         self._reader, self.first = reader, today - timedelta(DAYS - 2)

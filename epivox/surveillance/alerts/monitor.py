@@ -132,7 +132,10 @@ class _Pass:
         return stale
 
     def _matters(self, cell: CellKey, region: str) -> bool:
-        """Only whole days are judged, so today's screenings change no signal of a parent."""
+        """Return whether a changed cell can change a region's signals.
+
+        Only whole days are judged, so today's screenings change none of a parent's.
+        """
         return region == cell.region or cell.day < str(self._todays[region])
 
     def _look_at(self, codes: list[str]) -> dict[str, Findings]:

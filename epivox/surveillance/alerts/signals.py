@@ -121,7 +121,7 @@ class Detector:
 
 
 def _level(found: Signals, faults: dict[str, list[Run]], *, recent: bool) -> Level:
-    """A watch that a faulty device may explain ranks as a fault."""
+    """Return a region's level. A watch that a faulty device may explain ranks as a fault."""
     levels: list[tuple[Level, list[Run]]] = [
         ("alert", found.alerts),
         ("fault", [run for runs in faults.values() for run in runs]),

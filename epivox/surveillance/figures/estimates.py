@@ -94,7 +94,7 @@ def no_figures(slots: int) -> Columns:
 
 
 class Estimator:
-    """It learns each series' baselines from its history, as the detector does."""
+    """An estimator learns each series' baselines from its history, as the detector does."""
 
     def __init__(
         self, reader: Reader, version: Version, history: Cells, false_per_year: float

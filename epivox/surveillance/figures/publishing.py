@@ -36,7 +36,7 @@ _CLASSES = [UNCERTAIN, *range(FIRST_CLASS, FIRST_BIN)]
 
 
 class Publisher:
-    """Viewers' figures move once a day, so those of large regions are kept until then."""
+    """A publisher keeps the totals of large regions, since viewers' figures move once a day."""
 
     def __init__(self) -> None:
         self._kept: dict[Hashable, tuple[Cells, Ints]] = {}
