@@ -7,6 +7,8 @@ from typing import NamedTuple
 from epivox.errors import InputError, UnavailableError
 from epivox.messages import Screening, require_accepted_task
 from epivox.model import Screener
+from epivox.model.folder import shipped_names
+from epivox.model.loading import load_screener
 from epivox.model.transport import load_from_files
 from epivox.store import Store
 from epivox.store.records import CatalogueEntry, ModelFiles, Version
@@ -60,7 +62,8 @@ class Screeners:
     def for_screening(self, screening: Screening) -> list[tuple[Screener, bool]]:
         """Return the screeners that score it, each with whether it is in shadow.
 
-        Raise `InputError` if no model takes its tasks, and `UnavailableError` if one cannot load.
+        Raise `InputError` if no model takes its tasks, and `UnavailableError` if one in
+        service does not load.
         """
         catalogue = models.read_catalogue(self._store)
         if catalogue.stated is None:  # the store is new, or a backup has been restored into it
@@ -69,16 +72,25 @@ class Screeners:
         if not (entries := models.models_to_score(catalogue, screening)):
             tasks = [recording.task for recording in screening.recordings]
             require_accepted_task(models.live_models(catalogue), tasks)
-        return [(self._screener(entry.version), entry.shadow) for entry in entries]
+        return [(self._screener(entry), entry.shadow) for entry in entries]
 
-    def _screener(self, version: Version) -> Screener:
-        if version not in self._loaded:
-            stored = self._store.model_files.get("/".join(version))
+    def _screener(self, entry: CatalogueEntry) -> Screener:
+        if entry.version not in self._loaded:
             try:
-                self._loaded[version] = load_from_files(
-                    stored.files if stored else {}, self._accelerator
-                )
+                self._loaded[entry.version] = self._load(entry.version)
             except (InputError, ImportError, OSError) as error:
-                cause = f"the model {' '.join(version)} is in service, and does not load here"
-                raise UnavailableError(f"{cause}: {error}") from error
-        return self._loaded[version]
+                # Nobody will bring a retired model, so waiting for it would hold up the queue.
+                failure = InputError if entry.retired_at else UnavailableError
+                model = " ".join((entry.state, "model", *entry.version))
+                raise failure(f"the {model} does not load here: {error}") from error
+        return self._loaded[entry.version]
+
+    def _load(self, version: Version) -> Screener:
+        if stored := self._store.model_files.get("/".join(version)):
+            return load_from_files(stored.files, self._accelerator)
+        # An upgraded store lacks the files of its earlier models, but they may be shipped ones.
+        name, wanted = version
+        shipped = load_screener(name, self._accelerator) if name in shipped_names() else None
+        if not shipped or shipped.description.version != wanted:
+            raise InputError("the store lacks its files")
+        return shipped

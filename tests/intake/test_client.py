@@ -6,6 +6,7 @@ import inspect
 import re
 import subprocess
 import sys
+import tomllib
 from datetime import UTC, date, datetime, timedelta
 from typing import get_type_hints
 
@@ -254,7 +255,8 @@ def test_screen_gives_the_score_that_the_service_gives(device, generated):
 
 
 def test_the_version_is_the_installed_one():
-    assert re.fullmatch(r"\d+\.\d+\.\d+", epivox.__version__)
+    project = tomllib.loads((programs.ROOT / "pyproject.toml").read_text())["project"]
+    assert epivox.__version__ == project["version"]
     assert programs.epivox("--version").stdout == f"epivox {epivox.__version__}\n"
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 import pytest
 
+from epivox import __version__
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import decode
 from epivox.client import Client
@@ -123,7 +124,7 @@ def test_a_visit_survives_a_lost_gateway_a_lost_microphone_and_a_restart(
             return beat and beat.level_dbfs is not None and fields.items() <= vars(beat).items()
 
         with Kiosk(tmp_path / "kiosk", env) as kiosk:
-            eventually(lambda: heartbeat(backlog=0, version="0.1.0"))
+            eventually(lambda: heartbeat(backlog=0, version=__version__))
             machine.workers[0].kill()
             kiosk.sees("Begin", then="1")
             kiosk.sees("I agree", then="1")

@@ -9,6 +9,7 @@ import pytest
 
 from epivox.errors import InputError, UnavailableError
 from epivox.model.folder import model_folder
+from epivox.model.loading import load_screener
 from epivox.model.transport import read_files
 from epivox.store.records import CatalogueEntry
 from epivox.surveillance.models import offer_models, promote, read_catalogue, retire, state_service
@@ -110,6 +111,18 @@ def test_a_worker_waits_for_a_model_that_it_cannot_load(store, screener, damage)
     Screeners(store, [OwnModel(screener, files=read_files("hoarseness") | damage)]).announce()
     with pytest.raises(UnavailableError, match=r"hoarseness .* does not load here"):
         Screeners(store, []).for_screening(screening())
+
+
+def test_a_retired_model_without_files_holds_up_no_message(store, screener):
+    """A store that was upgraded has such models."""
+    cough = load_screener("covid-cough").description
+    own = cough.model_copy(update={"name": "own", "min_seconds": {"vowel": 1}})
+    state_service(store, [CatalogueEntry(description=model) for model in (cough, own)])
+    (screeners := Screeners(store, [OwnModel(screener)], alone=True)).announce()
+    [(chosen, _)] = screeners.for_screening(screening(task="cough"))
+    assert chosen.description == cough
+    with pytest.raises(InputError, match="lacks its files"):
+        screeners.for_screening(screening(task="vowel"))
 
 
 def upload(deployment, token, name, **files):

@@ -11,7 +11,9 @@ from epivox.audio import RATE_HZ
 from epivox.errors import InputError
 from epivox.messages import Verdict
 from epivox.model.evaluation.report import evaluate
+from epivox.model.loading import load_screener
 from epivox.model.training.manifest import read_manifests
+from epivox.model.transport import load_from_files, read_files
 from tests.support.builders import hiss, speak, wav
 from tests.support.programs import epivox
 
@@ -90,3 +92,12 @@ def test_evaluation_still_knows_whom_a_model_was_trained_on(folder, model):
     with pytest.raises(InputError, match="trained on 1 of these sounds"):
         evaluate(path, [trained.model_copy(update={"person": "renamed"})])
     assert evaluate(path, read_manifests([folder / "new.csv"]), simulate=False).overall.people == 4
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_model_reaches_another_worker_whole_and_without_its_provenance(folder, model):
+    files, recordings = read_files(str(folder / model)), [("speech", speak(9))]
+    assert not any("provenance" in name for name in files)
+    here = load_screener(str(folder / model)).screen(recordings)
+    assert here.score is not None
+    assert load_from_files(files, "cpu").screen(recordings) == here
