@@ -36,7 +36,7 @@ def admin(service):
 
 @pytest.fixture(scope="module")
 def device(service):
-    with Client(service.gateway, service.add_device("notebook", "valley")) as client:
+    with Client(service.gateway, service.add_device("notebook", "campus")) as client:
         yield client
 
 
@@ -72,16 +72,16 @@ def test_a_screening_is_submitted_once_scored_counted_and_withdrawn(device, admi
     [verdict] = device.wait(receipt["id"])["results"]
     assert 0 < verdict["score"] < 1
 
-    [row] = admin.rates("valley", from_=then, to=then.date(), channel="telephone")
+    [row] = admin.rates("campus", from_=then, to=then.date(), channel="telephone")
     assert (row["period"], row["screened"]) == (str(then.date()), 1)
-    assert admin.rates(region="valley", to=then.date() - timedelta(1)) == []
-    [exported] = csv.DictReader(admin.export("csv", "valley", to=then).splitlines())
+    assert admin.rates(region="campus", to=then.date() - timedelta(1)) == []
+    [exported] = csv.DictReader(admin.export("csv", "campus", to=then).splitlines())
     assert exported["screened"] == "1"
-    assert admin.export("delphi", region="valley").replace('"', "").startswith("source,signal")
+    assert admin.export("delphi", region="campus").replace('"', "").startswith("source,signal")
 
     assert device.withdraw(receipt["referral_code"].lower())
     assert not device.withdraw("AAAA-AAAA-AAAA")
-    assert sum(row["screened"] for row in admin.rates("valley", to=then)) == 0
+    assert sum(row["screened"] for row in admin.rates("campus", to=then)) == 0
 
 
 def test_send_and_submit_give_a_file_the_same_id(service, generated):
@@ -92,7 +92,7 @@ def test_send_and_submit_give_a_file_the_same_id(service, generated):
 
 def test_every_read_route_has_a_method_that_takes_its_parameters(device, admin, monkeypatch):
     routes = {path: one["get"] for path, one in admin.openapi()["paths"].items() if "get" in one}
-    arguments = {"id": device.submit(AUDIO, consent=True)["id"], "code": "valley"}
+    arguments = {"id": device.submit(AUDIO, consent=True)["id"], "code": "campus"}
     requests, taken = [], {}
     for client in device, admin:
         monkeypatch.setitem(client._http.event_hooks, "request", [requests.append])
@@ -128,9 +128,9 @@ def test_options_are_sent_under_their_http_names():
     }
 
 
-@pytest.mark.parametrize("text", ["..", ".", "../me", "valley?x", "valley#x", "%76alley", "", "\n"])
+@pytest.mark.parametrize("text", ["..", ".", "../me", "campus?x", "campus#x", "%76alley", "", "\n"])
 def test_text_in_a_path_picks_no_other_route(admin, device, text):
-    device.submit(AUDIO, consent=True, id="valley")
+    device.submit(AUDIO, consent=True, id="campus")
     for method in admin.region, device.result:
         with pytest.raises(InputError):
             method(text)
