@@ -1,117 +1,92 @@
-"""Out-of-fold accuracy of a shipped model, through other channels, and with each stage switched.
+"""Out-of-fold accuracy of a shipped model: through other channels, and by seconds of speech.
 
 recipes/rebuild.sh hoarseness CORPORA --out MODEL --keep-folds FOLDS
-python -m benchmarks.accuracy CORPORA MODEL FOLDS [--stages] [--floats]
+OPENBLAS_NUM_THREADS=1 python -m benchmarks.accuracy CORPORA MODEL FOLDS [--stages] [--floats]
+
+`--stages` switches each stage of preprocessing. `--floats` is for a fine-tuned model.
 """
 
 import sys
-from dataclasses import replace
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from epivox.audio.codec import read_audio
+from benchmarks.out_of_fold import Channels, examples, judge, recording, screener, strangers
+from epivox.audio import RATE_HZ
 from epivox.audio.quality import measure_quality
-from epivox.model.densenet import DenseNetScreener
+from epivox.audio.speech import SpeechSettings, find_activity
+from epivox.model.densenet.training.sounds import to_pcm
 from epivox.model.evaluation.auc import auc, matched_auc
-from epivox.model.evaluation.channels import through_room, through_telephone, with_waiting
-from epivox.model.folder import SEPARATOR, read_model
-from epivox.model.training.manifest import read_manifests
-from epivox.model.training.provenance import read_provenance
-from epivox.model.training.recipe import DEFAULT
 
-CHANNELS = {
-    "as recorded": lambda pcm, _: pcm,
-    "G.711": lambda pcm, _: through_telephone(pcm),
-    "room at 10 dB": lambda pcm, seed: through_room(pcm, 10, seed),
-    "with a wait": with_waiting,
-}
-STAGED = "as recorded", "room at 10 dB"
+STAGED = "as recorded", "room, noise at 10 dB"
 STAGES = {
     "with the denoiser": {"preprocessing.denoise": True},
     "with the U-Net": {"preprocessing.separate": True},
-    "with both": {"preprocessing.denoise": True, "preprocessing.separate": True},
     "with pauses kept": {"preprocessing.speech.margin_ms": 60_000},
 }
 
 
-@cache
-def heard(example, channel, seed):
-    return CHANNELS[channel](read_audio(example.path), seed)
-
-
-def screener(folder, changes, in_floats=False):
-    model = read_model(str(folder))
-    if in_floats:
-        model = replace(model, graph=(folder / "float.onnx").read_bytes())
-    recipe = DEFAULT.changed({"preprocessing": model.manifest.preprocessing.model_dump()})
-    settings = recipe.changed(changes).preprocessing
-    manifest = model.manifest.model_copy(update={"preprocessing": settings})
-    return DenseNetScreener(replace(model, manifest=manifest, separator=SEPARATOR.read_bytes()))
-
-
-def report(title, examples, folds, channel="as recorded", changes=None, in_floats=False):
-    """Each person is screened by a fold's model that never heard them."""
-    models = [
-        (read_provenance(f), screener(f, changes or {}, in_floats)) for f in sorted(folds.iterdir())
-    ]
-    verdicts = []
-    for seed, one in enumerate(examples):
-        strangers = (model for record, model in models if not record.has_person(one.person))
-        model = next(strangers, models[0][1])  # every gate heard the messenger coughs, unlabelled
-        verdicts.append(model.screen([(one.task, heard(one, channel, seed))]))
-    outcomes = np.array([verdict.outcome for verdict in verdicts])
-    judged = np.isin(outcomes, ["flagged", "not_flagged"])
-    scores = np.where(judged, np.array([verdict.score for verdict in verdicts], float), np.nan)
-    positive = np.array([one.label != "healthy" for one in examples])
-    if examples[0].age is None:
-        qualities = [
-            measure_quality(heard(one, channel, seed)) for seed, one in enumerate(examples)
-        ]
-        matched = matched_auc(positive, scores, [q.level_dbfs - q.snr_db for q in qualities], 3)
+def report(title, listed, screener_for, channel):
+    judged = judge(screener_for, listed, channel)
+    positive = np.array([one.label != "healthy" for one in listed])
+    if not positive.any():
+        print(f"{title}: flagged {judged.flagged()}; {judged.not_judged()}", flush=True)
+        return judged
+    if listed[0].age is None:
+        heard = (channel(recording(one.path), seed) for seed, one in enumerate(listed))
+        floors = [q.level_dbfs - q.snr_db for q in map(measure_quality, heard)]
+        matched = matched_auc(positive, judged.scores, floors, 3)
     else:
-        matched = matched_auc(positive, scores, [one.age for one in examples])
-    flagged = [np.mean(outcomes[judged & side] == "flagged") for side in (positive, ~positive)]
+        matched = matched_auc(positive, judged.scores, [one.age for one in listed])
     print(
-        f"{title}, {channel}: AUC {auc(positive, scores):.3f}, matched {matched:.3f};"
-        f" flagged {flagged[0]:.2f} of positives and {flagged[1]:.2f} of negatives;"
-        f" {np.sum(~judged)} of {len(judged)} not judged",
+        f"{title}: AUC {auc(positive, judged.scores):.3f}, matched {matched:.3f}; flagged"
+        f" {judged.flagged(positive)} of positives and {judged.flagged(~positive)} of negatives;"
+        f" {judged.not_judged()}",
         flush=True,
     )
-    return outcomes
+    return judged
+
+
+def excerpt(seconds, channel, pcm, seed):
+    """Return so many seconds of speech without its pauses, from a random start, as heard."""
+    speech = find_activity(pcm, SpeechSettings(rate_hz=RATE_HZ)).samples
+    speech = np.roll(speech, np.random.default_rng(seed).integers(len(speech)))
+    return channel(to_pcm(speech[: round(seconds * RATE_HZ)]), seed)
 
 
 def main(corpora, model, folds, stages, floats):
-    def examples(corpus, task):
-        return [e for e in read_manifests([corpora / corpus / "manifest.csv"]) if e.task == task]
-
-    final = screener(model, {})
-    [task] = final.description.asks
+    final, unaware, channels = screener(model), strangers(folds), Channels(corpora).by_name
+    [task], plain = final.description.asks, channels["as recorded"]
     if task == "cough":
-        coughs = examples("coughs", task)
-        title, main_set = "Telephone coughs", [e for e in coughs if e.channel == "telephone"]
-        report("Messenger coughs", [e for e in coughs if e.channel != "telephone"], folds)
+        coughs = examples(corpora, "coughs", task)
+        title, listed = "Telephone coughs", [e for e in coughs if e.channel == "telephone"]
+        report("Messenger coughs", [e for e in coughs if e.channel != "telephone"], unaware, plain)
     else:
-        title, main_set = "PVQD", examples("pvqd", task)
-        if "sentence" in final.description.min_seconds:
-            for channel in "as recorded", "with a wait":
-                report("SVD", examples("svd", "sentence"), folds, channel)
-    for channel in CHANNELS:
-        served = report(title, main_set, folds, channel)
+        title, listed = "PVQD", examples(corpora, "pvqd", task)
+    for name, channel in channels.items():
+        served = report(f"{title}, {name}", listed, unaware, channel)
         if floats:
-            exact = report(f"{title} in floating point", main_set, folds, channel, in_floats=True)
-            print(f"  The same verdict: {np.sum(served == exact)} of {len(exact)}")
-        for name, changes in STAGES.items() if stages and channel in STAGED else ():
-            report(f"{title} {name}", main_set, folds, channel, changes)
+            exact = report("  in floating point", listed, strangers(folds, None, True), channel)
+            print(f"  The same verdict: {np.mean(served.outcomes == exact.outcomes):.1%}")
+        for stage, changes in STAGES.items() if stages and name in STAGED else ():
+            report(f"  {stage}", listed, strangers(folds, changes), channel)
 
+    if "sentence" in final.description.min_seconds:
+        as_sentences = [one.model_copy(update={"task": "sentence"}) for one in listed]
+        for seconds in 2.5, 5, 7.5, 10, 12.5:
+            for name in "as recorded", "room, babble at 10 dB":
+                cut = partial(excerpt, seconds, channels[name])
+                report(f"PVQD, {seconds} s, {name}", as_sentences, unaware, cut)
+        report("SVD", examples(corpora, "svd", "sentence"), unaware, plain)
+        everyday = examples(corpora, "everyday", "sentence")
+        for name in list(channels)[:4]:
+            report(f"Everyday, {name}", everyday, unaware, channels[name])
     for other in "speech", "vowel", "cough":
-        verdicts = [final.screen([(task, read_audio(e.path))]) for e in examples("coswara", other)]
-        outcomes, counts = np.unique([verdict.outcome for verdict in verdicts], return_counts=True)
-        print(
-            f"Coswara {other} as {task}:",
-            dict(zip(outcomes.tolist(), counts.tolist(), strict=True)),
-        )
+        sent = [e.model_copy(update={"task": task}) for e in examples(corpora, "coswara", other)]
+        outcomes, counts = np.unique(judge(lambda _: final, sent).outcomes, return_counts=True)
+        found = dict(zip(outcomes.tolist(), counts.tolist(), strict=True))
+        print(f"Coswara {other} as {task}:", found)
 
 
 if __name__ == "__main__":

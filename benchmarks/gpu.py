@@ -18,8 +18,9 @@ import timm
 import torch
 
 from benchmarks.recordings import half_minutes
-from epivox.model.folder import read_model
-from epivox.model.runtime import open_graph
+from epivox.model.densenet.manifest import read_densenet
+from epivox.model.densenet.runtime import open_graph
+from epivox.model.folder import model_folder
 from epivox.progress import cores
 from tests.support.programs import epivox
 
@@ -58,9 +59,11 @@ def networks(models):
     base = rates(eager, 128, 250)
     print("  Eager DenseNet-121:", base.round(), flush=True)
     for name in models:
-        model = read_model(name)
+        model = read_densenet(model_folder(name))
         mel = model.manifest.preprocessing.mel
-        found = rates(partial(in_batches, open_graph(model.graph, "cuda")), mel.bands, mel.frames)
+        found = rates(
+            partial(in_batches, open_graph(model.weights.graph, "cuda")), mel.bands, mel.frames
+        )
         print(f"  {name}:", found.round(), (found / base).round(1), "x", flush=True)
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import read_audio
-from epivox.model.folder import SEPARATOR
-from epivox.model.preprocess import Preprocessing, Preprocessor
+from epivox.model.densenet.manifest import SEPARATOR
+from epivox.model.densenet.preprocess import Preprocessing, Preprocessor
 from tests.support.builders import si_sdr
 
 # Training took the ESC-10 sources whose numbers start with 1 to 3, and two other pieces of music.

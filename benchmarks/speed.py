@@ -8,14 +8,10 @@ import time
 from functools import partial
 from pathlib import Path
 
-import torch
-
 from benchmarks import stock
 from benchmarks.recordings import countings, half_minutes
 from epivox.audio.codec import decode, encode_wav
-from epivox.model.folder import read_model
 from epivox.model.loading import load_screener
-from epivox.model.runtime import Graph
 
 ROUNDS = 2
 
@@ -24,7 +20,7 @@ def ours(screener, file):
     return screener.screen([("speech", decode(file, max_seconds=300))])
 
 
-def compare(title, ways, inputs, unit=1):
+def compare(title, ways, inputs):
     """The ways take turns on each input, so that a busy neighbour slows them all alike."""
     spent = dict.fromkeys(ways, 0.0)
     for way in ways.values():
@@ -36,14 +32,8 @@ def compare(title, ways, inputs, unit=1):
             spent[name] += time.process_time()
     print(f"\n{title}")
     for name, seconds in spent.items():
-        each_ms = 1000 * seconds / ROUNDS / len(inputs) / unit
+        each_ms = 1000 * seconds / ROUNDS / len(inputs)
         print(f"  {name}: {each_ms:.1f} ms, {spent['stock'] / seconds:.1f} x", flush=True)
-
-
-def network_alone(name):
-    model = read_model(name)
-    graph, mel = Graph(model.graph), model.manifest.preprocessing.mel
-    return lambda images: graph(images[..., : mel.bands, : mel.frames].contiguous().numpy())
 
 
 def main(corpora, *models):
@@ -54,8 +44,6 @@ def main(corpora, *models):
     compare("30 s of read speech, FLAC", ways, flacs)
     compare("The same as WAV", ways, [encode_wav(decode(one, max_seconds=30)) for one in flacs])
     compare("Counting, about 15 s, Opus", ways, countings(corpora)[::3])
-    networks |= {name: network_alone(name) for name in ("hoarseness", *models)}
-    compare("The network alone, a segment", networks, [torch.randn(8, 3, 128, 250)], 8)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ import timm
 import torch
 import webrtcvad
 
-from epivox.model.runtime import Graph
-from epivox.model.training.network import export
+from epivox.model.densenet.runtime import Graph
+from epivox.model.densenet.training.network import export
 
 RATE, SEGMENT, FRAME = 16_000, 40_000, 480
 

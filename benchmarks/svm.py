@@ -20,13 +20,10 @@ import numpy as np
 
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import read_audio
+from epivox.model.datasets.manifest import plan_classes, read_manifests
 from epivox.model.evaluation.auc import auc, matched_auc
 from epivox.model.evaluation.channels import with_waiting
-from epivox.model.svm.trials import TrialSettings, measure, open_feature_set, prepare
-from epivox.model.svm.voting import THRESHOLD, vote
-from epivox.model.training.manifest import plan_classes, read_manifests
-from epivox.model.training.selection import choose_features
-from epivox.model.training.svm import (
+from epivox.model.svm.training.fit import (
     SvmRecipe,
     cross_validate,
     fit,
@@ -34,6 +31,9 @@ from epivox.model.training.svm import (
     plan_tasks,
     strangers,
 )
+from epivox.model.svm.training.selection import choose_features
+from epivox.model.svm.trials import TrialSettings, measure, open_feature_set, prepare
+from epivox.model.svm.voting import THRESHOLD, vote
 
 SETS = {"PVQD": "pvqd/manifest.csv", "SVD": "svd/manifest.csv", "Coughs": "coughs/telephone.csv"}
 FEATURES = ["epivox", "compare"] if find_spec("opensmile") else ["epivox"]

@@ -6,7 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import msgpack
 from pydantic import (
@@ -15,6 +15,7 @@ from pydantic import (
     Field,
     StrictBytes,
     StringConstraints,
+    model_validator,
 )
 
 from epivox.errors import InputError, in_words, validate
@@ -26,6 +27,7 @@ MAX_SECONDS = 300
 MAX_UPLOAD_BYTES = 64 * 2**20
 MAX_MESSAGE_BYTES = 10 * 2**20
 """A message of this size holds `MAX_SECONDS` of 16 kHz WAV."""
+_COVID_COUGH_0_1 = "a083e719"
 
 Task = Literal["speech", "sentence", "vowel", "cough"]
 Channel = Literal["kiosk", "browser", "telephone", "upload"]
@@ -151,6 +153,8 @@ class Validation(BaseModel, frozen=True):
     positives: list[int]
     unusable: int
     auc: float | None
+    local: bool = False
+    """It was made on this deployment's own people. No other validation gives a prevalence."""
 
 
 class ModelDescription(BaseModel, frozen=True):
@@ -164,12 +168,31 @@ class ModelDescription(BaseModel, frozen=True):
     """This maps each task that the model accepts to the least speech that it needs."""
     asks: list[Task]
     """A kiosk or a phone line should record these tasks for this model."""
+    enough_seconds: dict[Task, float] = {}
+    """More speech than this does not help the model, so a visit need not ask for it."""
     classes: list[str] = []
     """A model that chooses among named classes lists them here, the negative one first."""
     threshold: float
     bin_edges: list[float]
     """The edges rise. A score on an edge falls in the bin above; one on the threshold flags."""
     validation: list[Validation]
+    experimental: bool = False
+    """It advises nobody and opens no episode, except where a local validation shows it works."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_release_0_1(cls, fields: Any) -> Any:
+        """Fill in `local` and `experimental`, which 0.1.0 did not write to folders or stores.
+
+        Its `lab recalibrate` added `+lab` to the version, and wrote its tables without an AUC.
+        """
+        if not isinstance(fields, dict):
+            return fields
+        trained, recalibrated, _ = str(fields.get("version")).partition("+lab")
+        if recalibrated and isinstance(tables := fields.get("validation"), list):
+            tables = [{"local": not t.get("auc")} | t if isinstance(t, dict) else t for t in tables]
+            fields = fields | {"validation": tables}
+        return {"experimental": trained == _COVID_COUGH_0_1} | fields
 
     def accepts(self, tasks: Iterable[Task]) -> bool:
         return any(task in self.min_seconds for task in tasks)

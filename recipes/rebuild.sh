@@ -7,21 +7,30 @@ shift 2
 cd "$(dirname "$0")/.."
 manifests=("$corpora"/{svd,pvqd,coughs}/manifest.csv)
 
+# The rooms and noises left out here are those that benchmarks/accuracy.py tests on.
+hoarseness=(
+  --everyday "$corpora/everyday/manifest.csv" --encoder openai/whisper-tiny
+  --rooms "$corpora/rooms/phone_[!m]*" --rooms "$corpora/rooms/binaural_[!m]*"
+  --background "$corpora/noise/*-1-[123]*" --background "$corpora/music"
+  --name hoarseness --detects hoarseness --notes recipes/hoarseness.md
+  --caveat "Not a diagnosis. Its hoarse voices came from clinics, and it was never tested on COVID-19 speech."
+)
+
 case $what in
   hoarseness)
-    epivox train densenet "${manifests[@]}" --out epivox/model/shipped/hoarseness \
-      --background "$corpora/noise" --background "$corpora/music" \
-      --set grade_column=grade --set min_sensitivity=0.81 \
-      --name hoarseness --detects hoarseness --notes recipes/hoarseness.md \
-      --caveat "Not a diagnosis. Trained on clinic recordings of voice disorders, and never tested on COVID-19 speech." "$@" ;;
+    epivox train densenet "${manifests[@]}" --out epivox/model/shipped/hoarseness "${hoarseness[@]}" \
+      --set grade_column=grade --set specificity=0.95 --set min_sensitivity=0.81 "$@" ;;
+  hoarseness-without-pvqd) # for the benchmark, which tests it on PVQD; give --out
+    epivox train densenet "$corpora"/{svd,coughs}/manifest.csv "${hoarseness[@]}" "$@" ;;
   covid-cough)
     epivox train densenet "${manifests[@]}" --task cough --set channel=telephone \
+      --experimental --set preprocessing.usable.min_snr_db=35 \
       --out epivox/model/shipped/covid-cough \
       --background "$corpora/noise/[!p]*.opus" --background "$corpora/music" \
       --name covid-cough --detects "coughs like those of COVID-19 patients" --notes recipes/covid-cough.md \
       --caveat "Not a diagnosis. A weak signal from one call centre's coughs, whose negatives were not tested." "$@" ;;
   separator) # the noises left out here are those that benchmarks/separator.py tests on
-    epivox train unet "${manifests[@]}" --out epivox/model/separator.onnx \
+    epivox train unet "${manifests[@]}" --out epivox/model/densenet/separator.onnx \
       --background "$corpora/noise/[bdr]*-1-[123]*" --background "$corpora/noise/[cfh]*-1-[123]*" \
       --background "$corpora/music/[Ks][eo]*.ogg" "$@" ;;
   *) echo "unknown network: $what" >&2; exit 2 ;;

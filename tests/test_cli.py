@@ -10,7 +10,7 @@ from tests.support.programs import epivox
 
 def test_screen_gives_a_line_per_file_and_goes_on_past_bad_ones(generated, tmp_path):
     (tmp_path / "text.wav").write_text("hello")
-    files = ["./text.wav", "absent.wav", str(generated[0])]
+    files = ["./text.wav", "absent.wav", str(generated[6])]
     done = epivox("screen", "--json", *files, cwd=tmp_path, check=False)
     text, absent, good = lines = [json.loads(line) for line in done.stdout.splitlines()]
     assert [line["path"] for line in lines] == files

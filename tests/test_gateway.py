@@ -54,7 +54,7 @@ def gateway(tmp_path, screener):
 def test_a_screening_is_pending_and_then_done(gateway):
     receipt = gateway.post().json()
     path = f"/v1/screenings/{receipt['id']}"
-    pending = {**receipt, "status": "pending", "results": [], "rejected": None}
+    pending = {**receipt, "status": "pending", "results": [], "advice": None, "rejected": None}
     assert gateway.client.get(path).json() == pending
     gateway.spool.drain(gateway.scorer.handle)
     done = gateway.client.get(path).json()

@@ -8,8 +8,8 @@ from epivox.audio import PIECE, RATE_HZ, piece_bounds
 from epivox.audio.clean import clean
 from epivox.audio.codec import read_audio
 from epivox.audio.quality import measure_quality
-from epivox.model.folder import SEPARATOR
-from epivox.model.preprocess import Preprocessing, Preprocessor
+from epivox.model.densenet.manifest import SEPARATOR
+from epivox.model.densenet.preprocess import Preprocessing, Preprocessor
 from tests.support.builders import hiss, si_sdr, speak
 
 

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from epivox.cli import app
 from epivox.errors import InputError
-from epivox.model.training.manifest import read_manifests
+from epivox.model.datasets.manifest import read_manifests
 from epivox.store.sqlite import SqliteStore
 from tests.surveillance.agency import Agency
 from tests.test_tables import workbook

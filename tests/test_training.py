@@ -12,19 +12,20 @@ from safetensors.torch import save_file
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import encode_flac
 from epivox.errors import InputError
+from epivox.model.datasets.corpus import map_audio
+from epivox.model.datasets.manifest import Example, read_manifests
+from epivox.model.densenet.manifest import read_densenet
+from epivox.model.densenet.preprocess import Preprocessing, Preprocessor
+from epivox.model.densenet.training import fit as fitting
+from epivox.model.densenet.training.balance import draw_weights, targets
+from epivox.model.densenet.training.recipe import TUNED
+from epivox.model.densenet.training.sampler import Sampler
+from epivox.model.densenet.training.search import SearchGrid, choose_tasks
+from epivox.model.densenet.training.study import Study, Unlabelled
+from epivox.model.densenet.training.tuning import gather_material, split_without
+from epivox.model.densenet.training.unet import train_separator
 from epivox.model.evaluation.channels import with_noise, with_waiting
-from epivox.model.folder import read_model
-from epivox.model.preprocess import Preprocessing, Preprocessor
-from epivox.model.training import fit as fitting
-from epivox.model.training.balance import draw_weights, targets
-from epivox.model.training.corpus import map_audio
-from epivox.model.training.manifest import Example, read_manifests
 from epivox.model.training.provenance import read_provenance
-from epivox.model.training.recipe import DEFAULT
-from epivox.model.training.sampler import Sampler
-from epivox.model.training.search import SearchGrid, choose_tasks
-from epivox.model.training.study import Study
-from epivox.model.training.unet import train_separator
 from tests.methods.voices import record
 from tests.support.builders import hiss, si_sdr, speak, wav
 from tests.support.programs import epivox
@@ -51,10 +52,10 @@ def train(folder, options, **more):
 def test_a_trained_model_tells_new_rough_voices_from_smooth(folder):
     small = "--set blocks=1 --set folds=2 --set batch=8 --set degraded_share=0.2 --steps 60"
     train(folder, f"--out rough --weights densenet121.safetensors --keep-folds folds {small}")
-    model = read_model(str(folder / "rough"))
+    model = read_densenet(folder / "rough")
     [table] = model.manifest.description.validation
     assert sum(table.negatives + table.positives) + table.unusable == 20
-    assert b"site-packages" not in model.graph
+    assert b"site-packages" not in model.weights.graph
     assert not (folder / "rough" / "checkpoints").exists()
     first, second = (set(read_provenance(folder / "folds" / k).people) for k in "01")
     assert (len(first | second), first & second) == (20, set())
@@ -72,11 +73,11 @@ def test_the_paper_recipe_searches_without_its_validation_people(folder):
     small = "--set folds=3 --set batch=8 --set check_every=5 --steps 10 --min-seconds 1"
     done = train(folder, f"{options} {small} --learning-rate 1e-4 --learning-rate 1e-3")
     assert done.stderr.count("AUC") == 2
-    model = read_model(str(folder / "paper"))
+    model = read_densenet(folder / "paper")
     [table] = model.manifest.description.validation
     assert sum(table.negatives + table.positives) + table.unusable in (6, 7)
     assert model.manifest.description.threshold == 0.5
-    assert model.separator
+    assert model.weights.separator
     assert (model.manifest.preprocessing.mel.bands, model.manifest.preprocessing.mel.frames) == (
         128,
         250,
@@ -91,7 +92,7 @@ def test_coughs_keep_the_backbone_frozen_and_ignore_a_wait(folder):
     done = epivox("train", "densenet", "coughs.csv", *options.split(), cwd=folder)
     assert "Only the head of" in done.stdout
 
-    path = Preprocessor(read_model(str(folder / "coughs")).manifest.preprocessing, None)
+    path = Preprocessor(read_densenet(folder / "coughs").manifest.preprocessing, None)
     cough = with_noise(record("healthy", "cough", 0)[4000:], 20, 0)
     plain, waited = (path.activity(pcm).seconds for pcm in (cough, with_waiting(cough, 0)))
     assert 0.2 < waited == pytest.approx(plain, abs=0.04)
@@ -101,14 +102,15 @@ def test_coughs_keep_the_backbone_frozen_and_ignore_a_wait(folder):
 def run(folder, tmp_path):
     def run(name, **changes):
         weights = folder / "densenet121.safetensors"
-        recipe = DEFAULT.changed(
-            {"weights": weights, "blocks": 1, "batch": 2, "steps": 10} | changes
-        )
+        recipe = TUNED.changed({"weights": weights, "blocks": 1, "batch": 2, "steps": 10} | changes)
         preprocessor = Preprocessor(recipe.preprocessing, None)
         examples = read_manifests([folder / "list.csv"])
-        study = Study(examples, ["rough"], ["sentence"], recipe, preprocessor)
-        material = study.material(recipe)
-        split, sampler = study.split([0], recipe, material), Sampler(recipe, preprocessor, [])
+        study = Study(examples, ["rough"], ["sentence"], recipe, Unlabelled())
+        material = gather_material(study, recipe)
+        split, sampler = (
+            split_without([0], study, recipe, material),
+            Sampler(recipe, preprocessor, []),
+        )
         assert not (split.train | split.stop)[study.fold == 0].any()
         assert not (split.train & split.stop).any()
         return fitting.fit(material, [split], sampler, "cpu", tmp_path / name)[0].state_dict()
@@ -170,11 +172,11 @@ def test_speech_is_learned_by_default_where_there_is_any():
 
 
 def test_a_grid_tries_each_combination_and_keeps_the_other_settings():
-    recipes = SearchGrid([0.1, 0.2], [0.0], None, [1, 2]).recipes(DEFAULT, ["vowel"])
+    recipes = SearchGrid([0.1, 0.2], [0.0], None, [1, 2]).recipes(TUNED, ["vowel"])
     assert [(one.learning_rate, one.weight_decay, one.min_seconds) for one in recipes] == [
         (rate, 0, {"vowel": least}) for rate in (0.1, 0.2) for least in (1, 2)
     ]
-    assert SearchGrid().recipes(DEFAULT, DEFAULT.min_seconds) == [DEFAULT]
+    assert SearchGrid().recipes(TUNED, TUNED.min_seconds) == [TUNED]
 
 
 @given(st.lists(st.integers(1, 9), min_size=4, max_size=4))
@@ -217,7 +219,7 @@ def test_a_briefly_trained_unet_already_removes_hiss():
 )
 def test_a_bad_setting_is_named(changes, cause):
     with pytest.raises(InputError, match=cause):
-        DEFAULT.changed(changes)
+        TUNED.changed(changes)
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,10 @@ class SpeechSettings:
     vad_range_db: float = 35.0
     margin_ms: int = 90
     segment_s: float = 2.5
+    spare_s: float = 0.0
+    """Up to this much sound is left out, rather than covered by one more segment."""
+    most_segments: int | None = None
+    """If more would be needed, so many are spread over the sound."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ def find_activity(pcm: Pcm | Floats, settings: SpeechSettings) -> Activity:
 
 
 def cut_segments(samples: Floats, settings: SpeechSettings) -> Floats:
-    """Cover every sample with the fewest segments, and return segments by samples.
+    """Cover the samples with the fewest segments, and return segments by samples.
 
     The segments overlap evenly. Sound shorter than a segment is repeated: padding with zeros would
     reveal its length.
@@ -81,7 +85,10 @@ def cut_segments(samples: Floats, settings: SpeechSettings) -> Floats:
     size = round(settings.segment_s * settings.rate_hz)
     if len(samples) <= size:
         return np.resize(samples, (1, size))
-    starts = np.linspace(0, len(samples) - size, math.ceil(len(samples) / size)).round()
+    count = max(1, math.ceil((len(samples) - settings.spare_s * settings.rate_hz) / size))
+    starts = np.linspace(
+        0, len(samples) - size, min(count, settings.most_segments or count)
+    ).round()
     return np.stack([samples[start : start + size] for start in starts.astype(int)])
 
 

@@ -18,6 +18,10 @@ def evaluate(
     positive: Positive = None,
     cohorts: CohortChoices = None,
     columns: ColumnChoices = None,
+    everyday: Annotated[
+        bool,
+        typer.Option("--everyday", help="Nobody was examined: report only how many are flagged."),
+    ] = False,
     prevalence: Annotated[
         float, typer.Option(min=1e-6, max=0.999, help="For the predictive values; 0.05 is 5 %.")
     ] = 0.05,
@@ -28,11 +32,11 @@ def evaluate(
 ) -> None:
     """Judge a model on people outside its training, beside baselines that hear no voice."""
     with needs_extra("train"):
+        from epivox.model.datasets.manifest import read_manifests, select_cohorts
         from epivox.model.evaluation import report as evaluation
         from epivox.model.evaluation.rendering import render_page, render_summary
-        from epivox.model.training.manifest import read_manifests, select_cohorts
 
-    examples = select_cohorts(read_manifests(manifests, columns), cohorts)
+    examples = select_cohorts(read_manifests(manifests, columns, everyday=everyday), cohorts)
     out.mkdir(parents=True, exist_ok=True)
     report = evaluation.evaluate(model, examples, negative, positive or [], prevalence, simulate)
     (out / "report.json").write_text(report.model_dump_json() + "\n", encoding="utf-8")

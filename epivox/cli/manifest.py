@@ -44,7 +44,7 @@ def coswara(
 ) -> None:
     """Coswara: counting, a vowel and coughs of healthy and COVID-19 positive people."""
     with needs_extra("train"):
-        from epivox.model.importers import coswara, writing
+        from epivox.model.datasets.importers import coswara, writing
     print(writing.write_manifest(coswara.plan(source, also or []), out))
 
 
@@ -52,7 +52,7 @@ def coswara(
 def covid19_cough(source: Download, out: ManifestFolder) -> None:
     """covid19-cough/dataset: coughs of healthy and COVID-19 positive people."""
     with needs_extra("train"):
-        from epivox.model.importers import coughs, writing
+        from epivox.model.datasets.importers import coughs, writing
     print(writing.write_manifest(coughs.plan(source), out))
 
 
@@ -60,7 +60,7 @@ def covid19_cough(source: Download, out: ManifestFolder) -> None:
 def svd(source: Download, out: ManifestFolder) -> None:
     """The Saarbruecken Voice Database: a sentence and a vowel, healthy or with a disorder."""
     with needs_extra("train"):
-        from epivox.model.importers import svd, writing
+        from epivox.model.datasets.importers import svd, writing
     print(writing.write_manifest(svd.plan(source), out))
 
 
@@ -74,7 +74,7 @@ def pvqd(
 ) -> None:
     """The Perceptual Voice Qualities Database: voices graded for hoarseness."""
     with needs_extra("train"):
-        from epivox.model.importers import pvqd, writing
+        from epivox.model.datasets.importers import pvqd, writing
     print(writing.write_manifest(pvqd.plan(source, timing), out))
 
 
@@ -89,7 +89,7 @@ def kept(
     """The recordings that people let you keep, labelled by their laboratory results."""
     with needs_extra("train"):
         from epivox.cli.adapters import archive, chosen_settings, chosen_store
-        from epivox.model.importers import kept, writing
+        from epivox.model.datasets.importers import kept, writing
 
     store = chosen_store(data)
     plan = kept.plan(store, archive(chosen_settings(data)).files(store), model)

@@ -5,15 +5,40 @@ the two groups is weighted back to its share of all who were screened (Begg and 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from epivox.epi import Floats, Z
 from epivox.epi.rates import Interval, share
+from epivox.messages import ModelDescription
 
 MIN_PER_CLASS = 20
 """A calibration needs this many effective results of each class."""
+LEAST_USEFUL_AUC = 0.6
+
+
+def is_trusted(model: ModelDescription, channel: str, task: str) -> bool:
+    """Return whether a model may advise people and open episodes from this channel and task."""
+    return not model.experimental or any(
+        (table.local, table.channel, table.task) == (True, channel, task)
+        and lowest_auc(table.negatives, table.positives) >= LEAST_USEFUL_AUC
+        for table in model.validation
+    )
+
+
+def lowest_auc(negatives: Sequence[int], positives: Sequence[int]) -> float:
+    """Return the lower end of the AUC's 95 % interval, by DeLong, from counts by score bin."""
+    n0, n1 = np.array(negatives, float), np.array(positives, float)
+    if min(n0.sum(), n1.sum()) < MIN_PER_CLASS:
+        return 0.0
+    f0, f1 = n0 / n0.sum(), n1 / n1.sum()
+    negatives_below, positives_above = np.cumsum(f0) - f0 / 2, 1 - np.cumsum(f1) + f1 / 2
+    area = f1 @ negatives_below
+    variance = f1 @ (negatives_below - area) ** 2 / (n1.sum() - 1)
+    variance += f0 @ (positives_above - area) ** 2 / (n0.sum() - 1)
+    return float(area - Z * math.sqrt(variance))
 
 
 @dataclass(frozen=True)

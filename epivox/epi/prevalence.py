@@ -74,10 +74,10 @@ def _smooth_weights(negatives: Floats, positives: Floats) -> Floats:
 def calibrate(
     model: ModelDescription, channel: str, task: str
 ) -> tuple[Floats, Calibration | None]:
-    """Return the weights for one channel and task, and their calibration if it was validated.
+    """Return the weights for one channel and task, and their calibration if it is local.
 
-    Otherwise the weights are borrowed from the model's other tables: good for a change, which
-    survives a constant shift of the scores, and not for a level. With no table they count flags.
+    Weights from another site, channel or task are good for a change, which survives a constant
+    shift of the scores, and not for a level. With no table they count flags.
     """
     flagged = model.score_bin(model.threshold) or 0
     same_task = [table for table in model.validation if table.task == task]
@@ -86,7 +86,8 @@ def calibrate(
         negatives = np.sum([table.negatives for table in tables], axis=0).tolist()
         positives = np.sum([table.positives for table in tables], axis=0).tolist()
         if calibration := Calibration.fit(negatives, positives, flagged):
-            return calibration.weights, calibration if tables is own else None
+            is_local = tables is own and all(table.local for table in own)
+            return calibration.weights, calibration if is_local else None
     return (np.arange(len(model.bin_edges) + 1) >= flagged).astype(float), None
 
 

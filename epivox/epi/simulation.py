@@ -73,6 +73,7 @@ class Scores:
                 positives=self.draw(rng, edges, per_class, 1, shift).tolist(),
                 unusable=0,
                 auc=self.auc,
+                local=True,
             )
             for channel, shift in shifts.items()
         ]

@@ -1,36 +1,30 @@
-"""This module reads and writes a DenseNet's folder: a manifest, an ONNX graph and a card."""
+"""This module reads and writes the folder of a model of any kind: its manifest, files and card."""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel
 
 from epivox.errors import InputError, validate
 from epivox.messages import ModelDescription
-from epivox.model.preprocess import Preprocessing, QualityRange
 
 SHIPPED = Path(__file__).parent / "shipped"
-SEPARATOR = Path(__file__).parent / "separator.onnx"
-"""This is the shipped U-Net. A model that uses one keeps its own copy."""
+MANIFEST = "manifest.json"
+CARD = "card.md"
 
 
-class Manifest(BaseModel, frozen=True):
-    format: Literal[1]
-    kind: Literal["densenet"]
+class ModelManifest(BaseModel, frozen=True, extra="allow"):
+    """Every manifest has these fields. Each kind of model adds its own in a subclass."""
+
+    format: Literal[1, 2] = 2
+    kind: str
     description: ModelDescription
-    preprocessing: Preprocessing
-    validated: QualityRange
-    graph_sha256: str
 
 
-@dataclass(frozen=True)
-class Model:
-    manifest: Manifest
-    graph: bytes
-    separator: bytes | None
+M = TypeVar("M", bound=ModelManifest)
 
 
 def shipped_names() -> list[str]:
@@ -41,31 +35,45 @@ def model_folder(name_or_folder: str) -> Path:
     return SHIPPED / name_or_folder if name_or_folder in shipped_names() else Path(name_or_folder)
 
 
-def read_model(name_or_folder: str) -> Model:
-    """Open a shipped DenseNet by its name, or any DenseNet by its folder."""
-    folder = model_folder(name_or_folder)
+def read_manifest(folder: Path, form: type[M]) -> M:
+    text = read_file(folder, MANIFEST)
     try:
-        manifest = validate(Manifest, json.loads((folder / "manifest.json").read_bytes()))
-        graph = (folder / "graph.onnx").read_bytes()
-        separates = manifest.preprocessing.separate
-        separator = (folder / SEPARATOR.name).read_bytes() if separates else None
+        return validate(form, json.loads(text))
+    except ValueError as error:
+        raise InputError(f"{folder / MANIFEST}: {error}") from None
+
+
+def read_file(folder: Path, name: str, sha256: str | None = None) -> bytes:
+    """Read one of a model's files, and check it against the manifest's digest if there is one."""
+    try:
+        content = (folder / name).read_bytes()
     except OSError as error:
         raise InputError(
-            f"{name_or_folder} is not a shipped model ({', '.join(shipped_names())}) or a model"
-            f" folder: {error.filename}: {error.strerror}"
+            f"{folder} is not a shipped model ({', '.join(shipped_names())}) or a model folder:"
+            f" {error.filename}: {error.strerror}"
         ) from None
-    except ValueError as error:
-        raise InputError(f"{folder / 'manifest.json'}: {error}") from None
-    if hashlib.sha256(graph).hexdigest() != manifest.graph_sha256:
-        raise InputError(f"{folder / 'graph.onnx'} is damaged, or belongs to another manifest")
-    return Model(manifest, graph, separator)
+    if sha256 is not None and digest(content) != sha256:
+        raise InputError(f"{folder / name} is damaged, or belongs to another manifest")
+    return content
 
 
-def write_model(folder: Path, model: Model, card: str) -> None:
+def claim_folder(folder: Path, kind: str) -> None:
+    """Fail before training if the folder cannot be made, or holds another kind of model."""
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "graph.onnx").write_bytes(model.graph)
-    if model.separator:
-        (folder / SEPARATOR.name).write_bytes(model.separator)
-    (folder / "card.md").write_text(card, encoding="utf-8")
-    manifest = model.manifest.model_dump_json(indent=2) + "\n"
-    (folder / "manifest.json").write_text(manifest, encoding="utf-8")
+    if (folder / MANIFEST).exists() and read_manifest(folder, ModelManifest).kind != kind:
+        raise InputError(f"{folder} holds another kind of model: choose another --out")
+
+
+def write_folder(
+    folder: Path, manifest: ModelManifest, card: str, files: Mapping[str, bytes] = {}
+) -> None:
+    """Write a model. The manifest comes last, so that half a model is never taken for one."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    (folder / CARD).write_text(card, encoding="utf-8")
+    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

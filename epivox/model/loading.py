@@ -1,28 +1,15 @@
 """This module loads a model's screener from its name or folder."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
-from pydantic import BaseModel
-
-from epivox.errors import InputError, validate
+from epivox.errors import InputError
 from epivox.model import Screener
-from epivox.model.cascade import CascadeManifest, CascadeScreener
-from epivox.model.densenet import DenseNetScreener
-from epivox.model.folder import model_folder, read_model
-from epivox.model.joint import JointManifest
-
-T = TypeVar("T", bound=BaseModel)
-
-
-def model_kind(folder: Path) -> object:
-    """Return the kind that a folder's manifest states, or None if there is no readable one."""
-    try:
-        return json.loads((folder / "manifest.json").read_bytes())["kind"]
-    except (OSError, ValueError, LookupError, TypeError):
-        return None
+from epivox.model.densenet.manifest import read_densenet
+from epivox.model.densenet.screener import DenseNetScreener
+from epivox.model.ensemble.cascade import CascadeManifest, CascadeScreener
+from epivox.model.ensemble.joint import JointManifest
+from epivox.model.folder import MANIFEST, ModelManifest, model_folder, read_manifest
 
 
 def load_screener(name_or_folder: str, accelerator: str = "cpu") -> Screener:
@@ -31,21 +18,22 @@ def load_screener(name_or_folder: str, accelerator: str = "cpu") -> Screener:
     The kinds that need SciPy are imported on demand, since it would slow the start of the rest.
     """
     folder = model_folder(name_or_folder)
-    match model_kind(folder):
+    match kind := read_manifest(folder, ModelManifest).kind:
+        case "densenet":
+            return DenseNetScreener(read_densenet(folder), accelerator)
         case "svm":
-            from epivox.model.svm.screener import SvmManifest, SvmScreener
+            from epivox.model.svm.screener import SvmScreener
 
-            return SvmScreener(_manifest(SvmManifest, folder), folder)
+            return SvmScreener(folder)
         case "fusion":
-            from epivox.model.fusion import FusionManifest, FusionScreener
+            from epivox.model.ensemble.fusion import FusionManifest, FusionScreener
 
-            fusion = _manifest(FusionManifest, folder)
+            fusion = read_manifest(folder, FusionManifest)
             return FusionScreener(fusion, _members(fusion, folder, accelerator))
         case "cascade":
-            cascade = _manifest(CascadeManifest, folder)
+            cascade = read_manifest(folder, CascadeManifest)
             return CascadeScreener(cascade, _members(cascade, folder, accelerator))
-    # A folder of no known kind is read as a DenseNet's, since that names what is wrong with it.
-    return DenseNetScreener(read_model(name_or_folder), accelerator)
+    raise InputError(f"{folder / MANIFEST}: this epivox knows no model of the kind {kind}")
 
 
 def load_screeners(models: Iterable[str], accelerator: str = "cpu") -> list[Screener]:
@@ -58,10 +46,3 @@ def load_screeners(models: Iterable[str], accelerator: str = "cpu") -> list[Scre
 
 def _members(manifest: JointManifest, folder: Path, accelerator: str) -> dict[str, Screener]:
     return {role: load_screener(str(folder / role), accelerator) for role in manifest.members}
-
-
-def _manifest(form: type[T], folder: Path) -> T:
-    try:
-        return validate(form, json.loads((folder / "manifest.json").read_bytes()))
-    except InputError as error:
-        raise InputError(f"{folder / 'manifest.json'}: {error}") from None

@@ -7,16 +7,16 @@ from tempfile import TemporaryDirectory
 
 from epivox.errors import InputError
 from epivox.model import Screener
-from epivox.model.folder import model_folder
+from epivox.model.folder import MANIFEST, model_folder
 from epivox.model.loading import load_screener
 
 
 def read_files(name_or_folder: str) -> dict[str, bytes]:
     """Return the files of a model that loads, by their paths within its folder."""
     folder = model_folder(name_or_folder)
-    paths = [folder / "manifest.json", *folder.glob("*.onnx"), *folder.glob("*.safetensors")]
+    paths = [folder / MANIFEST, *folder.glob("*.onnx"), *folder.glob("*.safetensors")]
     files = {path.name: path.read_bytes() for path in paths}
-    for role in json.loads(files["manifest.json"]).get("members", ()):
+    for role in json.loads(files[MANIFEST]).get("members", ()):
         files |= {f"{role}/{name}": data for name, data in read_files(str(folder / role)).items()}
     return files
 

@@ -19,7 +19,7 @@ from epivox.store.cell_key import CellKey
 
 Role = Literal["device", "monitor", "viewer", "analyst", "admin"]
 SignalKind = Literal["alert", "watch", "fault", "silent"]
-Level = Literal["alert", "watch", "fault", "usual", "learning", "no_data"]
+Level = Literal["alert", "watch", "fault", "usual", "learning", "experimental", "no_data"]
 """The most urgent level comes first."""
 ModelState = Literal["live", "shadow", "retired"]
 Version = tuple[str, str]

@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from epivox.epi import Floats
+from epivox.epi.accuracy import is_trusted
 from epivox.epi.prevalence import Calibration, calibrate
 from epivox.messages import ModelDescription
 from epivox.store import Store
+from epivox.store.cell_key import CellKey
 from epivox.store.cells import Cells
 from epivox.store.counts import CellQuery, read_cells
 from epivox.store.records import Exclusion, Version
@@ -43,13 +45,25 @@ class Reader:
     def calibration(
         self, version: Version, channel: str, task: str
     ) -> tuple[Floats, Calibration | None]:
-        """Return the weights of the score bins, and their calibration if it was validated."""
+        """Return the weights of the score bins, and their calibration if it is local."""
         if (key := (*version, channel, task)) not in self._calibrations:
             model = self.models.get(version)
             self._calibrations[key] = (
                 calibrate(model, channel, task) if model else (np.ones(0), None)
             )
         return self._calibrations[key]
+
+    def trusts(self, cell: CellKey) -> bool:
+        """Return whether a cell's model is known, and may open episodes from the cell's stratum."""
+        model = self.models.get(cell.version)
+        return model is not None and is_trusted(model, *cell.stratum)
+
+    def sums(self, cells: Cells) -> Floats:
+        """Return `Cells.sums`, measures by cells, with each cell weighed as its stratum is."""
+        sums = np.zeros((3, len(cells)))
+        for (version, stratum), rows in cells.split(lambda label: (label.version, label.stratum)):
+            sums[:, rows] = cells[rows].sums(self.calibration(version, *stratum)[0])
+        return sums
 
     def cells(self, query: CellQuery) -> Cells:
         """Answer a query. The corrections for exclusions are rows of their own."""

@@ -67,8 +67,8 @@ class Person(Line):
 
 
 class Submitter:
-    def __init__(self, outcomes=("not_flagged",), failure=None):
-        self.recordings, self._outcomes, self._failure = [], outcomes, failure
+    def __init__(self, answer="not_flagged", failure=None):
+        self.recordings, self._answer, self._failure = [], answer, failure
         self.training_consent = False
 
     async def submit(self, recordings, training_consent):
@@ -78,8 +78,8 @@ class Submitter:
         self.recordings = [(one.task, decode(one.audio, max_seconds=99)) for one in recordings]
         return "CODE"
 
-    async def outcomes(self):
-        return self._outcomes
+    async def answer(self):
+        return self._answer
 
 
 def visit(person, steps=(SPEECH,), **options):
@@ -189,7 +189,11 @@ def test_the_longest_visit_is_within_the_gateways_limits(screener):
 def test_the_steps_are_what_the_models_ask_for(screener):
     def model(task, seconds):
         return screener.description.model_copy(
-            update={"min_seconds": {task: seconds, "sentence": 1}, "asks": [task]}
+            update={
+                "min_seconds": {task: seconds, "sentence": 1},
+                "asks": [task],
+                "enough_seconds": {},
+            }
         )
 
     assert plan_steps([model("speech", 5)], 1) == [SPEECH]
@@ -201,9 +205,8 @@ def test_the_steps_are_what_the_models_ask_for(screener):
 @pytest.mark.parametrize(
     ("options", "told"),
     [
-        ({"outcomes": ["not_flagged", "flagged"]}, ("flagged", "symptoms", "CODE")),
-        ({"outcomes": ["unusable", "not_flagged"]}, ("not_flagged", "symptoms", "CODE")),
-        ({"outcomes": []}, ("received", "symptoms", "CODE")),
+        ({"answer": "flagged"}, ("flagged", "symptoms", "CODE")),
+        ({"answer": "received"}, ("received", "symptoms", "CODE")),
         ({"failure": UnavailableError("disk")}, ("failed", "symptoms", None)),
     ],
 )

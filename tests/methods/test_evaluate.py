@@ -9,9 +9,9 @@ import soxr
 from epivox.audio.codec import encode_flac, read_audio
 from epivox.audio.fingerprint import find_same, fingerprint
 from epivox.errors import InputError
+from epivox.model.datasets.manifest import Example, read_manifests
 from epivox.model.evaluation.rendering import render_page, render_summary
 from epivox.model.evaluation.report import evaluate
-from epivox.model.training.manifest import Example, read_manifests
 from epivox.model.training.provenance import fingerprints, speaker_groups
 from tests.support.builders import speak, wav
 from tests.support.programs import epivox

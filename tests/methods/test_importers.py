@@ -12,10 +12,10 @@ import pytest
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import decode, read_audio
 from epivox.errors import InputError
-from epivox.model.importers import coswara, svd
-from epivox.model.importers.writing import write_manifest
+from epivox.model.datasets.importers import coswara, svd
+from epivox.model.datasets.importers.writing import write_manifest
+from epivox.model.datasets.manifest import read_manifests
 from epivox.model.loading import load_screener
-from epivox.model.training.manifest import read_manifests
 from tests.methods.voices import record
 from tests.support.builders import hiss, wav
 from tests.support.programs import epivox

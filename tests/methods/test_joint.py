@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy.special import expit, logit
 
 from epivox.errors import InputError
-from epivox.model.cascade import cascade_score
+from epivox.model.datasets.manifest import Example, read_manifests
+from epivox.model.ensemble.cascade import cascade_score
+from epivox.model.ensemble.training.fusion import train_fusion
 from epivox.model.evaluation.report import evaluate
 from epivox.model.folder import SHIPPED
 from epivox.model.loading import load_screener
-from epivox.model.training.fusion import train_fusion
-from epivox.model.training.manifest import Example, read_manifests
 from epivox.model.training.provenance import write_provenance
 from epivox.model.training.publishing import Naming
 from tests.methods.voices import CLASSES, record

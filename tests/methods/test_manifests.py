@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from epivox.errors import InputError
-from epivox.model.training.manifest import read_manifests, select_cohorts
+from epivox.model.datasets.manifest import read_manifests, select_cohorts
 from epivox.tables.dates import parse_date
 
 dates = st.dates(datetime.date(1900, 1, 1), datetime.date(2100, 1, 1))

@@ -6,6 +6,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from epivox.audio import RATE_HZ
+from epivox.model.datasets.manifest import Example
 from epivox.model.evaluation import metrics
 from epivox.model.evaluation.auc import auc, matched_auc
 from epivox.model.evaluation.channels import (
@@ -19,7 +20,6 @@ from epivox.model.evaluation.channels import (
 from epivox.model.evaluation.cohorts import describe_cohorts, dunn
 from epivox.model.evaluation.metrics import Case
 from epivox.model.evaluation.shortcuts import matched_cases
-from epivox.model.training.manifest import Example
 from tests.support.builders import hiss
 
 maybe = st.none() | st.integers(0, 12)

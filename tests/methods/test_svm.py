@@ -16,9 +16,18 @@ from sklearn.svm import SVC
 from epivox.audio.codec import read_audio
 from epivox.audio.trimming import find_sound
 from epivox.errors import InputError
+from epivox.model.datasets.manifest import Example, plan_classes, read_manifests
 from epivox.model.evaluation.auc import auc
 from epivox.model.evaluation.channels import with_waiting
 from epivox.model.loading import load_screener
+from epivox.model.svm.training.fit import (
+    MeasuredVisit,
+    SvmRecipe,
+    cross_validate,
+    fit,
+    measure_visits,
+)
+from epivox.model.svm.training.selection import select_by_correlation
 from epivox.model.svm.trials import (
     FeatureSet,
     Measured,
@@ -28,10 +37,7 @@ from epivox.model.svm.trials import (
     prepare,
 )
 from epivox.model.svm.voting import THRESHOLD, vote
-from epivox.model.training.folds import deal_folds
-from epivox.model.training.manifest import Example, plan_classes, read_manifests
-from epivox.model.training.selection import select_by_correlation
-from epivox.model.training.svm import MeasuredVisit, SvmRecipe, cross_validate, fit, measure_visits
+from epivox.model.training.cross_validation import deal_folds
 from epivox.streams.visit.script import plan_steps
 from tests.methods.voices import CLASSES, TASKS, record
 from tests.support.builders import hiss, wav

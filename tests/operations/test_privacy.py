@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import read_audio
 from epivox.messages import referral_code
-from epivox.model.training.manifest import read_manifests
+from epivox.model.datasets.manifest import read_manifests
 from epivox.store.backup import restore_backup
 from epivox.store.sqlite import SqliteStore
 from epivox.streams.archive import Archive

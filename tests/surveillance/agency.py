@@ -43,7 +43,9 @@ class Agency(ExitStack):
         self.model = self.publish(SCORES.model(self.rng, {"kiosk": 0, "telephone": 0.5}))
 
     def publish(self, model, shadow=False, **changes):
-        model = model.model_copy(update={"min_seconds": {"speech": 0}, **changes})
+        model = model.model_copy(
+            update={"min_seconds": model.min_seconds or {"speech": 0}, **changes}
+        )
         entry, catalogue = (
             CatalogueEntry(description=model, shadow=shadow),
             read_catalogue(self.store),

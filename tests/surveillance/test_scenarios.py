@@ -37,6 +37,7 @@ def test_1_trust_the_morning_number(agency):
         positives=[42, 258],
         unusable=0,
         auc=None,
+        local=True,
     )
     agency.model = agency.publish(
         agency.model, version="2", threshold=0.5, bin_edges=[0.5], validation=[table]

@@ -11,6 +11,7 @@ from epivox.store.ageing import age_counts
 from epivox.store.region_table import import_regions
 from epivox.store.withdrawal import withdraw
 
+from epivox.epi.simulation import Scores
 from epivox.store.redis import RedisStore
 from epivox.store.sqlite import SqliteStore
 from epivox.streams.telephony.callers import caller_tokens
@@ -19,8 +20,19 @@ from tests.surveillance.agency import CLEAR, FLAG, Agency, ago
 place = sys.argv[1]
 store = RedisStore(place) if place.startswith("redis") else SqliteStore(Path(place))
 import_regions(store, "code,parent,time_zone\nland,,\nnorth,land,\nsouth,land,America/Denver")
+simulated_model = Scores.model
+
+
+def recalibrated_model(*args):
+    """The model is described as `lab recalibrate` does it, so that it keeps its prevalence."""
+    model = simulated_model(*args, version="1+lab")
+    tables = [table.model_copy(update={"auc": None}) for table in model.validation]
+    return model.model_copy(update={"validation": tables})
+
+
+Scores.model = recalibrated_model
 with Agency(store) as agency:
-    shadow = agency.publish(agency.model, shadow=True, version="2")
+    shadow = agency.publish(agency.model, shadow=True, version="2+lab")
     agency.simulate([0.01] * 100 + [0.12] * 12, devices=3)
     agency.simulate([0.02] * 40, 150, region="south", channel="telephone", devices=2)
     agency.simulate([0.01] * 20, model=shadow, devices=1)

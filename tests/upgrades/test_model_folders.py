@@ -1,6 +1,8 @@
 """Model folders that the release trained keep their verdicts and their provenance."""
 
 import json
+import re
+import subprocess
 
 import pytest
 import timm
@@ -10,12 +12,13 @@ from safetensors.torch import save_file
 from epivox.audio import RATE_HZ
 from epivox.errors import InputError
 from epivox.messages import Verdict
+from epivox.model.datasets.manifest import read_manifests
 from epivox.model.evaluation.report import evaluate
 from epivox.model.loading import load_screener
-from epivox.model.training.manifest import read_manifests
 from epivox.model.transport import load_from_files, read_files
 from tests.support.builders import hiss, speak, wav
-from tests.support.programs import epivox
+from tests.support.deployments import SingleMachine
+from tests.support.programs import ROOT, epivox
 
 TRAININGS = {
     "densenet": "--weights backbone.safetensors --head-only --steps 10 --min-seconds 1"
@@ -101,3 +104,27 @@ def test_a_model_reaches_another_worker_whole_and_without_its_provenance(folder,
     here = load_screener(str(folder / model)).screen(recordings)
     assert here.score is not None
     assert load_from_files(files, "cpu").screen(recordings) == here
+
+
+def test_a_site_changes_to_the_new_hoarseness_as_the_changelog_says(released, generated, tmp_path):
+    [export] = re.findall("^git archive .*", (ROOT / "CHANGELOG.md").read_text(), re.MULTILINE)
+    subprocess.run(f"{export} -C {tmp_path}", shell=True, cwd=ROOT, check=True)
+    old = tmp_path / "hoarseness-0.1"
+    line = "screen", "--json", *generated[:4], "--model"
+    then = epivox(*line, "hoarseness", command=released, cwd=tmp_path).stdout
+    assert epivox(*line, old).stdout == then
+
+    with SingleMachine(tmp_path) as site:
+        site.env |= {"EPIVOX_MODELS": f"{old},covid-cough", "EPIVOX_SHADOW_MODELS": "hoarseness"}
+        token = site.start().add_device("clinic", "north")
+
+        def answering(file):
+            [answer] = site.answers(token, site.send(token, [file]))
+            return [verdict["model_version"] for verdict in answer["results"]]
+
+        new = load_screener("hoarseness").description.version
+        assert answering(generated[0]) == ["a930bc2f"]
+        site.cli("model", "promote", "hoarseness")
+        assert answering(generated[1]) == [new]
+        [row] = site.get("/v1/rates", region="north", model_version=new)["rows"]
+        assert row["screened"] == 2

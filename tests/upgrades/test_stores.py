@@ -29,11 +29,11 @@ from tests.support.deployments import Cluster, SingleMachine, bearer
 from tests.support.programs import EPIVOX, clean_env, epivox, eventually, redis_server
 from tests.surveillance.agency import FLAG, Agency, ago
 
-ADDED_OR_CHANGED = {"new"}
+ADDED_OR_CHANGED = {"new", "advice", "gives_prevalence", "trusted"}
 RATES = [
     *(f"rates?{query}" for query in ("", "region=land", "region=south&resolution=mmwr_week")),
     *(f"rates?region=land&as_of={ago(days)}" for days in (1, 3, 5, 440)),
-    "rates?model_version=2",
+    "rates?model_version=2%2Blab",
     "overview?model=simulated",
     "alerts",
     "regions",

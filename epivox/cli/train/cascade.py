@@ -23,10 +23,10 @@ def cascade(
 ) -> None:
     """Put two trained models in a row, so that only what both flag is flagged."""
     with needs_extra("train"):
-        from epivox.model.folder import model_folder
-        from epivox.model.training.cascade import train_cascade
-        from epivox.model.training.manifest import known_labels, read_manifests, select_cohorts
-        from epivox.model.training.publishing import Naming, claim_folder
+        from epivox.model.datasets.manifest import known_labels, read_manifests, select_cohorts
+        from epivox.model.ensemble.training.cascade import train_cascade
+        from epivox.model.folder import claim_folder, model_folder
+        from epivox.model.training.publishing import Naming
         from epivox.tables import read_text
 
     examples = select_cohorts(read_manifests(manifests, columns), cohorts)

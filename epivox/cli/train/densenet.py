@@ -17,7 +17,10 @@ Values = Annotated[list[float] | None, typer.Option(help=_SEARCH)]
 def densenet(
     manifests: Manifests,
     out: ModelFolder,
-    recipe: Literal["default", "paper"] = "default",
+    recipe: Annotated[
+        Literal["default", "frozen", "tuned", "paper"],
+        typer.Option(help="Default: frozen for speech, unless an option asks for fine-tuning."),
+    ] = "default",
     cohorts: CohortChoices = None,
     columns: ColumnChoices = None,
     negative: Negative = "healthy",
@@ -29,7 +32,22 @@ def densenet(
     detects: Detects = None,
     caveat: Caveat = "Not a diagnosis.",
     notes: Notes = None,
+    experimental: Annotated[
+        bool, typer.Option("--experimental", help="Advise nobody until it is validated locally.")
+    ] = False,
     backgrounds: Backgrounds = None,
+    everyday: Annotated[
+        list[Path] | None,
+        typer.Option(help="Speech of ordinary people, unexamined. Repeatable.", metavar="MANIFEST"),
+    ] = None,
+    rooms: Annotated[
+        list[str] | None,
+        typer.Option(help="Impulse responses of rooms. Repeatable.", metavar="DIR_OR_GLOB"),
+    ] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(help="A Whisper model. Default: the shipped one.", metavar="NAME_OR_DIR"),
+    ] = None,
     backbone: Annotated[str | None, typer.Option(help="Any timm model.")] = None,
     weights: Annotated[
         Path | None, typer.Option(exists=True, help="The backbone's, to skip their download.")
@@ -50,18 +68,17 @@ def densenet(
         Path | None, typer.Option(help="Also write each fold's model here.", metavar="DIR")
     ] = None,
 ) -> None:
-    """Train a DenseNet, or another backbone, on mel images. Run it again to resume."""
+    """Train a DenseNet, or another backbone, on mel images. Fine-tuning resumes if run again."""
     with needs_extra("train"):
-        from epivox.model.folder import SEPARATOR
-        from epivox.model.preprocess import Preprocessor
-        from epivox.model.training import recipe as recipes
-        from epivox.model.training.corpus import read_backgrounds
-        from epivox.model.training.densenet import Trainer
-        from epivox.model.training.manifest import plan_classes, read_manifests, select_cohorts
-        from epivox.model.training.network import choose_accelerator
-        from epivox.model.training.publishing import Naming, claim_folder
-        from epivox.model.training.search import SearchGrid, choose_tasks
-        from epivox.model.training.study import Study
+        from epivox.model.datasets.corpus import read_backgrounds
+        from epivox.model.datasets.manifest import plan_classes, read_manifests, select_cohorts
+        from epivox.model.densenet.training import recipe as recipes
+        from epivox.model.densenet.training.network import choose_accelerator
+        from epivox.model.densenet.training.search import SearchGrid, choose_tasks
+        from epivox.model.densenet.training.study import Study, Unlabelled
+        from epivox.model.densenet.training.trainer import Trainer
+        from epivox.model.folder import claim_folder
+        from epivox.model.training.publishing import Naming
         from epivox.tables import read_text
 
     examples = select_cohorts(read_manifests(manifests, columns), cohorts)
@@ -71,15 +88,21 @@ def densenet(
     labels = dict(Counter(one.label for one in studied))
     typer.echo(f"Labels: {labels}. Positive: {', '.join(flagged)}.", err=True)
 
-    base = recipes.PAPER if recipe == "paper" else recipes.default_for(tasks)
-    base = base.changed({"backbone": backbone, "weights": weights, "steps": steps, "seed": seed})
-    base = base.changed({"head_only": head_only or None, **recipes.parse(changes or [])})
+    options = {"backbone": backbone, "weights": weights, "encoder": encoder, "steps": steps}
+    options |= {"seed": seed, "head_only": head_only or None}
+    settings = {setting: value for setting, value in options.items() if value is not None}
     grid = SearchGrid(learning_rate, weight_decay, segment_seconds, min_seconds)
+    given = settings | recipes.parse(changes or [])
+    base = recipes.choose_recipe(recipe, tasks, [*given, *grid.settings()]).changed(given)
     candidates = grid.recipes(base, tasks)
-    text = read_text(notes) if notes else ""
-    naming = Naming(name or out.resolve().name, detects or " or ".join(flagged), caveat, text)
+    text, detects = read_text(notes) if notes else "", detects or " or ".join(flagged)
+    naming = Naming(name or out.resolve().name, detects, caveat, text, experimental)
     claim_folder(out, "densenet")
-    separator = SEPARATOR.read_bytes() if base.preprocessing.separate else None
-    accelerator, sounds = choose_accelerator(device), read_backgrounds(backgrounds or [])
-    study = Study(examples, flagged, tasks, base, Preprocessor(base.preprocessing, separator))
-    print(Trainer(study, naming, sounds, separator, accelerator, out).train(candidates, keep_folds))
+    accelerator = choose_accelerator(device)
+    unlabelled = Unlabelled(
+        backgrounds=read_backgrounds(backgrounds or []),
+        rooms=[one for group in read_backgrounds(rooms or []) for one in group],
+        everyday=read_manifests(everyday, everyday=True) if everyday else [],
+    )
+    study = Study(examples, flagged, tasks, base, unlabelled)
+    print(Trainer(study, naming, accelerator, out).train(candidates, keep_folds))

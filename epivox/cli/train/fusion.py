@@ -25,10 +25,10 @@ def fusion(
 ) -> None:
     """Join a DenseNet and an SVM in one model, and say whether that beats the better one."""
     with needs_extra("train"):
-        from epivox.model.folder import model_folder
-        from epivox.model.training.fusion import train_fusion
-        from epivox.model.training.manifest import plan_classes, read_manifests, select_cohorts
-        from epivox.model.training.publishing import Naming, claim_folder
+        from epivox.model.datasets.manifest import plan_classes, read_manifests, select_cohorts
+        from epivox.model.ensemble.training.fusion import train_fusion
+        from epivox.model.folder import claim_folder, model_folder
+        from epivox.model.training.publishing import Naming
         from epivox.tables import read_text
 
     examples = select_cohorts(read_manifests(manifests, columns), cohorts)

@@ -42,10 +42,11 @@ def svm(
 ) -> None:
     """Train an SVM for each pair of classes and task, on acoustic features."""
     with needs_extra("train"):
-        from epivox.model.training.manifest import plan_classes, read_manifests, select_cohorts
-        from epivox.model.training.publishing import Naming, claim_folder
-        from epivox.model.training.svm import SvmRecipe, measure_visits, plan_tasks
-        from epivox.model.training.svm_folder import train_svm
+        from epivox.model.datasets.manifest import plan_classes, read_manifests, select_cohorts
+        from epivox.model.folder import claim_folder
+        from epivox.model.svm.training.fit import SvmRecipe, measure_visits, plan_tasks
+        from epivox.model.svm.training.trainer import train_svm
+        from epivox.model.training.publishing import Naming
         from epivox.tables import read_text
 
     examples = select_cohorts(read_manifests(manifests, columns), cohorts)

@@ -19,9 +19,9 @@ def unet(
 ) -> None:
     """Train the U-Net that removes music and background. Labels are not used."""
     with needs_extra("train"):
-        from epivox.model.training.corpus import map_audio, read_backgrounds
-        from epivox.model.training.manifest import read_manifests
-        from epivox.model.training.unet import train_separator
+        from epivox.model.datasets.corpus import map_audio, read_backgrounds
+        from epivox.model.datasets.manifest import read_manifests
+        from epivox.model.densenet.training.unet import train_separator
 
     examples = read_manifests(manifests, columns)
     audio = map_audio([one.path for one in examples])

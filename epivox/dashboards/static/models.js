@@ -11,6 +11,9 @@ const interval = (share) => (share
   ? `${say.percent(share[0])} (${say.hundredths(share[1])} to ${say.hundredths(share[2])})`
   : say.MISSING);
 
+const where = (rows, field) =>
+  rows.filter((row) => row[field]).map((row) => `${row.task} by ${row.channel}`).join(", ") || "none so far";
+
 export function modelsPage(context) {
   const [nothing, cards] = [h("div"), h("div.stack")];
   const receipts = {};
@@ -36,7 +39,9 @@ export function modelsPage(context) {
         model.classes.length > 0 && ` Its classes: ${model.classes.join(", ")}.`),
       table(HEADS, rows.map((row) => [row.source, row.channel, row.task, say.count(row.positives),
         say.count(row.negatives), ...SHARES.map((name) => interval(row[name]))])),
-      h("p.muted", "Channels without a validation show a trend and no prevalence. ",
+      h("p.muted", `Prevalence needs a validation on this site's people: ${where(rows, "gives_prevalence")}. `,
+        model.experimental && "The model is experimental. It advises people and raises signals only where " +
+          `such a validation shows that it works: ${where(rows, "trusted")}. `,
         rows.some((row) => row.source === "laboratory" && !row.sensitivity) &&
           "Sensitivity and specificity need results of unflagged people too. ",
         rows.some((row) => row.can_recalibrate) &&

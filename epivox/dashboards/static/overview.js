@@ -77,7 +77,8 @@ function verdict({ levels, cards, new: started }, context) {
   const judged = levels.usual.length + levels.fault.length;
   const headline = levels.alert.length ? ["Send tests to ", links(levels.alert)]
     : levels.watch.length ? ["Consider tests in ", links(levels.watch)]
-    : judged ? "No region shows a widespread rise" : "Too early to tell where to send tests";
+    : judged ? "No region shows a widespread rise"
+    : levels.experimental.length ? "This model cannot yet say where to send tests" : "Too early to tell where to send tests";
   const lines = {
     alert: [`Signs of ${detects} are rising across several devices in `, links(levels.alert), "."],
     watch: [`Signs of ${detects} may be rising in `, links(levels.watch), "."],
@@ -85,6 +86,8 @@ function verdict({ levels, cards, new: started }, context) {
       ": a fault, or a cluster at its site."],
     usual: `${say.plural(levels.usual.length, "region")} with no rise in signs of ${detects}.`,
     learning: "Signals begin after four weeks and 100 screenings in a region.",
+    experimental: `${say.plural(levels.experimental.length, "region")} where the model raises no signal, ` +
+      "because no local validation shows that it works.",
     no_data: `${say.plural(levels.no_data.length, "region")} with no screenings in 7 days.`,
   };
   return [

@@ -15,6 +15,7 @@ export const LEVELS = {
   usual: ["●", "Usual", "No rise from the region's own baseline."],
   ok: ["●", "OK", ""],
   learning: ["◐", "Learning baseline", "It takes four weeks and 100 screenings."],
+  experimental: ["◇", "Experimental", "The model raises no signal until a local validation shows that it works."],
   no_data: ["○", "No data", "No screenings in 7 days."],
 };
 
@@ -51,7 +52,7 @@ const REASONS = {
   no_data: "No screenings",
   none_usable: "No usable screening",
   learning_baseline: "Learning baseline",
-  not_validated: "No prevalence: the model is not validated on this channel",
+  not_validated: "No prevalence: the model has no local validation on this channel",
   too_few: "No prevalence: fewer than 10 screenings",
   does_not_fit: "No prevalence: the scores do not fit the calibration",
   partial: "Some screenings are withheld",

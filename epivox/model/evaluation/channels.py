@@ -55,6 +55,12 @@ def through_room(
     return _add_noise(heard[: len(pcm)], snr_db, rng, noises)
 
 
+def reverberate(pcm: Pcm, response: Pcm) -> Pcm:
+    """Pass a recording through a measured impulse response, with its peak at half of full scale."""
+    heard = scipy.signal.oaconvolve(pcm.astype(np.float64), response.astype(np.float64))[: len(pcm)]
+    return np.asarray(np.rint(heard * (16384 / max(np.abs(heard).max(), 1e-9))), np.int16)
+
+
 def room_response(rt60_s: float, rng: np.random.Generator) -> Waveform:
     """Return a box-shaped room's impulse response, by Allen and Berkley's image method.
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 from scipy import stats
 
-from epivox.model.training.manifest import Example
+from epivox.model.datasets.manifest import Example
 
 _LEVEL = 0.05
 

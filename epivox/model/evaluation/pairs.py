@@ -1,4 +1,4 @@
-"""This module judges an SVM model's classifiers one by one, and shows the features they use."""
+"""This module judges a model's classifiers of pairs one by one, and shows the features they use."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,9 +8,7 @@ from pydantic import BaseModel
 
 from epivox.messages import Task
 from epivox.model.evaluation.metrics import Case, CutOff, Metrics, best_cut_off, measure, roc_curve
-from epivox.model.svm.screener import SvmScreener
-from epivox.model.svm.trials import Measured
-from epivox.model.svm.voting import Margins, to_score
+from epivox.model.explanation import Explanation, Features, Margins, Pair, to_score
 
 _RADAR = 20
 
@@ -60,34 +58,35 @@ def judge_pairs(
 
 
 def profile_features(
-    screener: SvmScreener, labels: Sequence[str], measured: Sequence[Measured]
+    negative: str, labels: Sequence[str], explanations: Sequence[Explanation]
 ) -> list[Profile]:
-    """Profile each classifier whose task has features of the negative class and of another."""
-    negative, profiles = screener.description.classes[0], []
-    for task, scaler in screener.panel.scalers.items():
-        rows = defaultdict(list)
-        for label, one in zip(labels, measured, strict=True):
-            if task in one.features:
-                rows[label].append(scaler.standardise(one.features[task]).mean(axis=0))
-        if negative not in rows or len(rows) < 2:
-            continue
-        for pair, by_task in screener.panel.classifiers.items():
-            top = by_task[task].features[:_RADAR]
-            means = {label: np.mean(rows[label], axis=0)[top] for label in sorted(rows)}
-            raw = {name: z * scaler.scale[top] + scaler.mean[top] for name, z in means.items()}
-            profiles.append(
-                Profile(
-                    pair=pair,
-                    task=task,
-                    features=[screener.feature_set.names[position] for position in top],
-                    differences={name: (z - means[negative]).tolist() for name, z in means.items()},
-                    ratios={
-                        name: [
-                            float(own / base) if min(own, base) > 0 else None
-                            for own, base in zip(values, raw[negative], strict=True)
-                        ]
-                        for name, values in raw.items()
-                    },
-                )
-            )
-    return profiles
+    """Profile each classifier that has features of the negative class and of another."""
+    found: defaultdict[tuple[Pair, Task], dict[str, list[Features]]] = defaultdict(dict)
+    for label, explanation in zip(labels, explanations, strict=True):
+        for classifier, features in explanation.features.items():
+            found[classifier].setdefault(label, []).append(features)
+    return [
+        _profile(pair, task, negative, dict(sorted(by_label.items())))
+        for (pair, task), by_label in sorted(found.items(), key=lambda item: item[0][1])
+        if negative in by_label and len(by_label) > 1
+    ]
+
+
+def _profile(pair: Pair, task: Task, negative: str, by_label: dict[str, list[Features]]) -> Profile:
+    means, raw = {}, {}
+    for label, visits in by_label.items():
+        means[label] = np.mean([one.standardised[:_RADAR] for one in visits], axis=0)
+        raw[label] = np.mean([one.raw[:_RADAR] for one in visits], axis=0)
+    return Profile(
+        pair=pair,
+        task=task,
+        features=by_label[negative][0].names[:_RADAR],
+        differences={label: (mean - means[negative]).tolist() for label, mean in means.items()},
+        ratios={
+            label: [
+                float(own / base) if min(own, base) > 0 else None
+                for own, base in zip(values, raw[negative], strict=True)
+            ]
+            for label, values in raw.items()
+        },
+    )

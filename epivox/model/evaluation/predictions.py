@@ -10,15 +10,14 @@ from epivox.audio.quality import measure_quality
 from epivox.errors import InputError
 from epivox.messages import MAX_SECONDS, Task, Verdict
 from epivox.model import Screener
+from epivox.model.datasets.manifest import Example, visits
 from epivox.model.evaluation.channels import (
     through_room,
     through_telephone,
     with_noise,
     with_waiting,
 )
-from epivox.model.svm.screener import SvmScreener
-from epivox.model.svm.trials import Measured
-from epivox.model.training.manifest import Example, visits
+from epivox.model.explanation import Explanation
 from epivox.model.training.provenance import (
     FILE,
     Provenance,
@@ -43,20 +42,19 @@ class Prediction(NamedTuple):
     speaker: str
     seconds: float
     noise_dbfs: float
-    verdict: Verdict
+    explanation: Explanation
     by_task: dict[Task, Verdict]
     by_channel: dict[str, Verdict]
-    measured: Measured | None
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.explanation.verdict
 
 
 def training_records(folder: Path) -> list[Provenance]:
     """Read the model's own provenance, and that of its members if it has any."""
     paths = [*folder.glob(FILE), *folder.glob(f"*/{FILE}")]
     return [record for path in paths if (record := read_provenance(path.parent))]
-
-
-def joins_recordings(screener: Screener) -> bool:
-    return isinstance(screener, SvmScreener) or len(screener.description.asks) > 1
 
 
 def predict(
@@ -86,11 +84,8 @@ def predict(
     def one_screening(positions: list[int]) -> Prediction:
         first = positions[0]
         recordings = [(examples[i].task, read_audio(examples[i].path)) for i in positions]
-        if isinstance(screener, SvmScreener):
-            verdict = screener.judge(measured := screener.measure(recordings))
-        else:
-            verdict, measured = screener.screen(recordings), None
-        by_task = dict.fromkeys((task for task, _ in recordings), verdict)
+        explanation = screener.explain(recordings)
+        by_task = dict.fromkeys((task for task, _ in recordings), explanation.verdict)
         if len(by_task) > 1:
             by_task = {t: screener.screen([r for r in recordings if r[0] == t]) for t in by_task}
         seed = int.from_bytes(sounds[first][:8])  # so that the order of the rows changes nothing
@@ -107,12 +102,11 @@ def predict(
             speaker=speakers[first],
             seconds=sum(len(pcm) for _, pcm in recordings) / RATE_HZ,
             noise_dbfs=round(min(one.level_dbfs - one.snr_db for one in qualities), 1),
-            verdict=verdict,
+            explanation=explanation,
             by_task=by_task,
             by_channel=by_channel,
-            measured=measured,
         )
 
     alone = [[position] for position in range(len(examples))]
-    screenings = visits(examples) if joins_recordings(screener) else alone
+    screenings = visits(examples) if screener.judges_visits() else alone
     return list(parallel(one_screening, screenings, "Screening"))

@@ -7,6 +7,7 @@ import jinja2
 import matplotlib as mpl
 
 from epivox.model.evaluation import charts
+from epivox.model.evaluation.false_flags import EVERYONE, percent
 from epivox.model.evaluation.metrics import CutOff
 from epivox.model.evaluation.report import Report
 
@@ -27,7 +28,7 @@ def render_page(report: Report) -> str:
     )
     with mpl.rc_context(charts.STYLE):
         return environment.get_template("report.html.jinja").render(
-            report=report, charts=charts, curves=curves, by_pair=by_pair
+            report=report, charts=charts, curves=curves, by_pair=by_pair, percent=percent
         )
 
 
@@ -49,6 +50,10 @@ def render_summary(report: Report) -> str:
         ),
         "Right class": report.classes.accuracy if report.classes else None,
     }
+    for trait, groups in report.negatives_flagged.items() if not overall.positives else ():
+        for name, one in groups.items():
+            title = "Flagged" if trait == EVERYONE else f"  {trait} {name}"
+            rows[title] = f"{percent(one.flagged)} of {one.people} people"
     width = max(map(len, rows))
     return "\n".join(
         [

@@ -1,36 +1,41 @@
 """This module gathers the evaluation's figures. `Report` is the JSON of `epivox evaluate`."""
 
-from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
 from typing import Literal
 
 from pydantic import BaseModel
 
 from epivox.messages import Task, Verdict, require_accepted_task
 from epivox.model import Screener
-from epivox.model.cascade import CascadeScreener
+from epivox.model.datasets.manifest import (
+    EVERYDAY,
+    NO,
+    YES,
+    Example,
+    fold_name,
+    known_labels,
+    plan_classes,
+)
 from epivox.model.evaluation import metrics
+from epivox.model.evaluation.bands import AGES, SECONDS, Group, band
 from epivox.model.evaluation.cohorts import Cohorts, describe_cohorts
+from epivox.model.evaluation.false_flags import FlagsByTrait, count_flags
 from epivox.model.evaluation.metrics import CalibrationBin, Case, CutOff, Estimate, Metrics
 from epivox.model.evaluation.pairs import PairResult, Profile, judge_pairs, profile_features
 from epivox.model.evaluation.predictions import (
     Prediction,
-    joins_recordings,
     predict,
     training_records,
 )
 from epivox.model.evaluation.shortcuts import baselines, matched_aucs, matched_cases
 from epivox.model.folder import model_folder
 from epivox.model.loading import load_screener
-from epivox.model.svm.screener import SvmScreener
-from epivox.model.training.manifest import NO, YES, Example, fold_name, known_labels, plan_classes
 
-_AGES, _SECONDS = (18, 30, 45, 60), (2, 5, 15, 30)
-_GROUPS: dict[str, Callable[[Prediction], tuple[int, str | None]]] = {
+_GROUPS: dict[str, Callable[[Prediction], Group]] = {
     "sex": lambda one: (0, one.example.sex),
-    "age": lambda one: _band(one.example.age, _AGES, "years"),
+    "age": lambda one: band(one.example.age, AGES, "years"),
+    "language": lambda one: (0, one.example.language),
     "site": lambda one: (0, one.example.site),
     "channel": lambda one: (0, one.example.channel),
     "manifest": lambda one: (0, one.example.source),
@@ -77,6 +82,8 @@ class Report(BaseModel, frozen=True):
     by_task: dict[str, Performance]
     by_length: dict[str, Performance]
     by_subgroup: dict[str, dict[str, Performance]]
+    negatives_flagged: FlagsByTrait
+    """These are the shares flagged of the negatives: of everyone, and by age, sex and language."""
     simulated: dict[str, Performance]
     cohorts: Cohorts
     classes: Classes | None
@@ -102,7 +109,7 @@ def evaluate(
         judgement = {"flagged": True, "not_flagged": False}.get(verdict.outcome)
         return Case(one.speaker, one.example.label in flagged, verdict.score, judgement)
 
-    def split(rows: Iterable[tuple[tuple[int, str | None], Case]]) -> dict[str, Performance]:
+    def split(rows: Iterable[tuple[Group, Case]]) -> dict[str, Performance]:
         groups = defaultdict(list)
         for (order, name), row in rows:
             groups[order, name or "unknown"].append(row)
@@ -128,7 +135,7 @@ def evaluate(
         detects=model.detects,
         caveat=model.caveat,
         threshold=model.threshold,
-        unit="visits" if joins_recordings(screener) else "recordings",
+        unit="visits" if screener.judges_visits() else "recordings",
         positive_labels=flagged,
         skipped=Counter(one.task for one in listed if one.task not in model.min_seconds),
         warnings=[
@@ -145,11 +152,15 @@ def evaluate(
         matched_auc=matched_aucs(seen, cases),
         baselines=without_voice,
         by_task=split(((0, _task(t, o)), case(o, v)) for o in seen for t, v in o.by_task.items()),
-        by_length=split((_band(o.seconds, _SECONDS, "s"), case(o, o.verdict)) for o in seen),
+        by_length=split((band(o.seconds, SECONDS, "s"), case(o, o.verdict)) for o in seen),
         by_subgroup={name: groups for name, groups in subgroups.items() if len(groups) > 1},
+        negatives_flagged=count_flags(
+            [one.example for one in seen if one.example.label not in flagged],
+            [one.flagged for one in cases if not one.positive],
+        ),
         simulated=split(((0, c), case(o, v)) for o in seen for c, v in o.by_channel.items()),
         cohorts=cohorts,
-        classes=_classes(screener, seen) if isinstance(screener, SvmScreener) else None,
+        classes=_classes(model.classes, seen) if model.classes else None,
     )
 
 
@@ -160,12 +171,10 @@ def _positive_labels(
     labels = {one.label for one in examples}
     if positive:
         return known_labels(examples, positive)
-    if isinstance(screener, SvmScreener) and labels <= set(screener.description.classes):
-        return sorted(labels & set(screener.manifest.flagged))
-    if isinstance(screener, CascadeScreener) and labels & set(screener.manifest.flagged):
-        return sorted(labels & set(screener.manifest.flagged))
+    if (own := screener.flagged_labels(labels)) is not None:
+        return own
     if len(labels) == 1:
-        return sorted(labels - {fold_name(negative), "recovered"})
+        return sorted(labels - {fold_name(negative), "recovered", EVERYDAY})
     return plan_classes(examples, negative, [])[1]
 
 
@@ -189,14 +198,6 @@ def _task(task: Task, one: Prediction) -> str:
     return "speech (unscripted)" if task == "speech" and scripted in NO else task
 
 
-def _band(value: float | None, edges: Sequence[int], unit: str) -> tuple[int, str | None]:
-    if value is None:
-        return len(edges) + 1, None
-    between = (f"{low} to under {high} {unit}" for low, high in pairwise(edges))
-    names = [f"under {edges[0]} {unit}", *between, f"{edges[-1]} {unit} or more"]
-    return (position := bisect_right(edges, value)), names[position]
-
-
 def _confusion(seen: Sequence[Prediction], classes: list[str]) -> dict[str, dict[str, int]]:
     answers = [*(classes or ["not_flagged", "flagged"]), "uncertain", "unusable"]
     counts = Counter((o.example.label, o.verdict.label or o.verdict.outcome) for o in seen)
@@ -205,19 +206,17 @@ def _confusion(seen: Sequence[Prediction], classes: list[str]) -> dict[str, dict
     return {label: {answer: counts[label, answer] for answer in answers} for label in rows}
 
 
-def _classes(screener: SvmScreener, seen: Sequence[Prediction]) -> Classes:
-    labels = [one.example.label for one in seen]
-    measured = [one.measured for one in seen if one.measured is not None]
-    margins = [screener.panel.margins(one.features) if one.features else None for one in measured]
+def _classes(classes: list[str], seen: Sequence[Prediction]) -> Classes:
+    labels, explanations = [one.example.label for one in seen], [one.explanation for one in seen]
     known = [
         (one.speaker, one.verdict.label == one.example.label)
         for one in seen
-        if one.verdict.score is not None and one.example.label in screener.description.classes
+        if one.verdict.score is not None and one.example.label in classes
     ]
     return Classes(
         accuracy=metrics.share(known),
-        pairs=judge_pairs(labels, [one.speaker for one in seen], margins),
-        profiles=profile_features(screener, labels, measured),
+        pairs=judge_pairs(labels, [one.speaker for one in seen], [e.margins for e in explanations]),
+        profiles=profile_features(classes[0], labels, explanations),
     )
 
 

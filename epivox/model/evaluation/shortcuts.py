@@ -3,6 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import compress
 
 import numpy as np
 from sklearn.feature_extraction import DictVectorizer
@@ -10,10 +12,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from epivox.model.datasets.manifest import NO, YES, Example
 from epivox.model.evaluation.metrics import Case, Estimate, estimate_auc
 from epivox.model.evaluation.predictions import Prediction
-from epivox.model.training.folds import deal_folds
-from epivox.model.training.manifest import NO, YES, Example
+from epivox.model.training.cross_validation import Mask, deal_folds, out_of_fold_scores
 
 AGE_YEARS = 5
 NOISE_DB = 3
@@ -62,20 +64,15 @@ def baselines(predictions: Sequence[Prediction], cases: Sequence[Case]) -> dict[
     class has fewer people than folds.
     """
     positive = np.array([case.positive for case in cases])
-    folds = np.array(deal_folds([c.person for c in cases], [(p,) for p in positive], _FOLDS, 0))
-    if min(len(set(folds[positive == side])) for side in (True, False)) < _FOLDS:
+    folds = deal_folds([c.person for c in cases], [(p,) for p in positive], _FOLDS, 0)
+    if min(len(set(compress(folds, positive == side))) for side in (True, False)) < _FOLDS:
         return {}
     results = {}
     for name, inputs in _BASELINES.items():
         rows = _table([inputs(one) for one in predictions])
         if not rows.size:
             continue
-        scores = np.zeros(len(cases))
-        for fold in range(_FOLDS):
-            inside = folds != fold
-            model = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))
-            model.fit(rows[inside], positive[inside])
-            scores[~inside] = model.decision_function(rows[~inside])
+        scores = out_of_fold_scores(folds, partial(_regress, rows, positive))
         scored = [case._replace(score=score) for case, score in zip(cases, scores, strict=True)]
         if area := estimate_auc(scored):
             results[name] = area
@@ -110,6 +107,11 @@ def matched_cases(examples: Sequence[Example], cases: Sequence[Case]) -> list[Ca
                 kept |= {(person, few), (names[nearest], many)}
                 ages[nearest] = np.inf
     return [case for case in cases if (case.person, case.positive) in kept]
+
+
+def _regress(rows: np.ndarray, positive: Mask, inside: Mask) -> np.ndarray:
+    model = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))
+    return np.asarray(model.fit(rows[inside], positive[inside]).decision_function(rows))
 
 
 def _table(inputs: Sequence[Inputs]) -> np.ndarray:

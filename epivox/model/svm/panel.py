@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from epivox.audio import Floats
 from epivox.messages import Task
-from epivox.model.svm.voting import Margins
+from epivox.model.explanation import Margins
 
 _CLIP = 3  # standard deviations
 

@@ -1,62 +1,61 @@
-"""This module reads an SVM model's folder, and screens with it."""
+"""The SVM screener measures each task's features, and lets the classifiers vote."""
 
-import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations
 from pathlib import Path
-from typing import Literal
-
-from pydantic import BaseModel
 
 from epivox.audio import Pcm
 from epivox.errors import InputError
-from epivox.messages import ModelDescription, Task, Verdict
+from epivox.messages import Task, Verdict
+from epivox.model import Screener
+from epivox.model.explanation import Explanation, Features
+from epivox.model.folder import read_file, read_manifest
+from epivox.model.svm.manifest import WEIGHTS, SvmManifest
 from epivox.model.svm.panel import Panel
-from epivox.model.svm.trials import (
-    FeatureSetName,
-    Measured,
-    TrialSettings,
-    measure,
-    open_feature_set,
-)
+from epivox.model.svm.trials import Measured, measure, open_feature_set
 from epivox.model.svm.voting import vote
 
-WEIGHTS = "weights.safetensors"
 
-
-class SvmManifest(BaseModel, frozen=True):
-    format: Literal[1]
-    kind: Literal["svm"]
-    description: ModelDescription
-    flagged: list[str]
-    """These classes give the outcome `flagged`."""
-    features: FeatureSetName
-    features_version: str
-    trials: TrialSettings
-    weights_sha256: str
-
-
-class SvmScreener:
-    def __init__(self, manifest: SvmManifest, folder: Path) -> None:
-        self.manifest, self.description = manifest, manifest.description
-        self.feature_set = open_feature_set(manifest.features)
-        if self.feature_set.version != manifest.features_version:
+class SvmScreener(Screener):
+    def __init__(self, folder: Path) -> None:
+        self._manifest = manifest = read_manifest(folder, SvmManifest)
+        self.description = manifest.description
+        self._feature_set = open_feature_set(manifest.features)
+        if self._feature_set.version != manifest.features_version:
             raise InputError(f"{folder} has features of another epivox version: train it again")
-        weights = (folder / WEIGHTS).read_bytes()
-        if hashlib.sha256(weights).hexdigest() != manifest.weights_sha256:
-            raise InputError(f"{folder / WEIGHTS} is damaged, or belongs to another manifest")
+        weights = read_file(folder, WEIGHTS, manifest.weights_sha256)
         pairs = list(combinations(self.description.classes, 2))
         self.panel = Panel.unpack(weights, pairs, self.description.asks)
 
-    def measure(self, recordings: Iterable[tuple[Task, Pcm]]) -> Measured:
-        return measure(
-            recordings, self.description.min_seconds, self.manifest.trials, self.feature_set
-        )
-
     def screen(self, recordings: Sequence[tuple[Task, Pcm]]) -> Verdict:
-        return self.judge(self.measure(recordings))
+        return self._judge(self._measure(recordings))
 
-    def judge(self, measured: Measured) -> Verdict:
+    def explain(self, recordings: Sequence[tuple[Task, Pcm]]) -> Explanation:
+        measured, features = self._measure(recordings), {}
+        for task, trials in measured.features.items():
+            scaler = self.panel.scalers[task]
+            standardised = scaler.standardise(trials).mean(axis=0)
+            for pair, by_task in self.panel.classifiers.items():
+                top = by_task[task].features
+                features[pair, task] = Features(
+                    names=[self._feature_set.names[position] for position in top],
+                    standardised=standardised[top],
+                    raw=standardised[top] * scaler.scale[top] + scaler.mean[top],
+                )
+        return Explanation(self._judge(measured), self.panel.margins(measured.features), features)
+
+    def judges_visits(self) -> bool:
+        return True
+
+    def flagged_labels(self, labels: Collection[str]) -> list[str] | None:
+        knows_all = set(labels) <= set(self.description.classes)
+        return sorted(set(labels) & set(self._manifest.flagged)) if knows_all else None
+
+    def _measure(self, recordings: Sequence[tuple[Task, Pcm]]) -> Measured:
+        least, settings = self.description.min_seconds, self._manifest.trials
+        return measure(recordings, least, settings, self._feature_set)
+
+    def _judge(self, measured: Measured) -> Verdict:
         """Let the usable tasks vote, and name the missing ones in a caution."""
         asks, features = self.description.asks, measured.features
         if not features:
@@ -65,7 +64,7 @@ class SvmScreener:
             )
             return self.description.verdict(reason="; ".join(reasons))
         familiar = self.panel.is_familiar(features)
-        label, score = vote(self.panel.margins(features), self.manifest.flagged)
+        label, score = vote(self.panel.margins(features), self._manifest.flagged)
         verdict = self.description.verdict(score)
         if not familiar or label is None:
             reason = "no class won the vote" if familiar else "unlike the sounds it was trained on"

@@ -1,16 +1,12 @@
 """This module votes in two rounds: over the tasks of each pair of classes, then over the pairs."""
 
-import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from statistics import median
 from typing import NamedTuple
 
-from epivox.messages import Task
+from epivox.model.explanation import Margins, to_score
 
 THRESHOLD = 0.5
-
-Margins = Mapping[tuple[str, str], Mapping[Task, float]]
-"""Each task votes on each pair of classes: above zero for the second, below for the first."""
 
 
 class Vote(NamedTuple):
@@ -36,8 +32,3 @@ def vote(margins: Margins, flagged: Collection[str]) -> Vote:
 
     strongest = max(least(name, leads.keys() - set(flagged)) for name in flagged)
     return Vote(next(winners, None), to_score(strongest))
-
-
-def to_score(margin: float) -> float:
-    """Map a margin to a score from 0 to 1. An SVM's margins of -1 and 1 become 0.12 and 0.88."""
-    return (1 + math.tanh(margin)) / 2

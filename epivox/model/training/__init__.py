@@ -1,1 +1,1 @@
-"""This package trains models. Apart from the GPU path, it is the only code that imports torch."""
+"""This package holds what the training of every kind of model shares."""

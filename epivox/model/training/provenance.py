@@ -12,7 +12,7 @@ from pydantic import BaseModel, StringConstraints
 from epivox.audio.codec import stream_audio
 from epivox.audio.fingerprint import BYTES, find_same, fingerprint
 from epivox.errors import InputError, validate
-from epivox.model.training.manifest import Example
+from epivox.model.datasets.manifest import Example
 from epivox.progress import parallel
 
 FILE = "provenance.json"

@@ -9,9 +9,11 @@ from typing import BinaryIO, NamedTuple
 from anyio import CapacityLimiter
 from pydantic import AwareDatetime, BaseModel, Field
 
+from epivox.epi.accuracy import is_trusted
 from epivox.errors import BusyError, InputError
 from epivox.messages import (
     Channel,
+    Outcome,
     Recording,
     RegionCode,
     Screening,
@@ -31,6 +33,7 @@ from epivox.surveillance.models import live_models, read_catalogue
 from epivox.surveillance.results import clear_rejection, is_accepted, note_accepted
 
 _UPLOADS_AT_ONCE_BYTES = 256 * 2**20
+_MOST_URGENT_FIRST: tuple[Outcome, ...] = ("flagged", "uncertain", "not_flagged", "unusable")
 
 
 class ScreeningFields(BaseModel, frozen=True, extra="forbid"):
@@ -133,5 +136,17 @@ class Intake:
         note_accepted(self.store, key, device.name, now)  # last, so that "pending" means durable
 
     def verdicts(self, result: Result) -> list[Verdict]:
-        """Return the verdicts that the person may be told."""
+        """Return the verdicts that the device may read."""
         return [entry.verdict for entry in result.entries] if self.individual_results else []
+
+    def advice(self, result: Result) -> Outcome | None:
+        """Return what to tell the person: the most urgent outcome of the models trusted to."""
+        if not (self.individual_results and result.entries):
+            return None
+        models = {one.version: one.description for one in read_catalogue(self.store).models}
+        outcomes = {
+            entry.verdict.outcome
+            for entry in result.entries
+            if (model := models.get(entry.cell.version)) and is_trusted(model, *entry.cell.stratum)
+        }
+        return next((one for one in _MOST_URGENT_FIRST if one in outcomes), None)

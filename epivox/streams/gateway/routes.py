@@ -15,6 +15,7 @@ from epivox.errors import InputError, validate
 from epivox.messages import (
     MAX_RECORDINGS,
     MAX_UPLOAD_BYTES,
+    Outcome,
     Task,
     Verdict,
     referral_code,
@@ -41,6 +42,7 @@ class Receipt(BaseModel):
 class ScreeningStatus(Receipt):
     status: Literal["pending", "done"]
     results: list[Verdict]
+    advice: Outcome | None = Field(description="What to tell the person, if anything.")
     rejected: str | None
 
 
@@ -110,6 +112,7 @@ def gateway_routes(intake: Intake) -> APIRouter:
             referral_code=referral_code(key),
             status=result.status,
             results=intake.verdicts(result),
+            advice=intake.advice(result),
             rejected=result.rejected,
         )
 

@@ -1,14 +1,15 @@
 """This module submits the visits that the gateway runs itself, for browsers and callers."""
 
 import io
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from anyio import to_thread
 
-from epivox.messages import Channel, Outcome, Recording, referral_code, screening_key
+from epivox.messages import Channel, Recording, referral_code, screening_key
 from epivox.retries import retrying
 from epivox.store.records import Device
 from epivox.streams.gateway.intake import Intake, ScreeningFields, Upload
+from epivox.streams.visit.flow import Answer
 
 _OUTAGE_S = 120  # a caller cannot send again, so the gateway tries for this long
 
@@ -35,10 +36,10 @@ class GatewaySubmitter:
         intake, arguments = self._intake, (self._device, fields, uploads, self._callers)
         await to_thread.run_sync(intake.accept, *arguments, limiter=intake.accept_threads)
 
-    async def outcomes(self) -> Collection[Outcome] | None:
+    async def answer(self) -> Answer | None:
         if not self._intake.individual_results:
-            return []
+            return "received"
         result = await to_thread.run_sync(self._intake.store.results.get, self._key)
         if result is None or result.status == "pending":
             return None
-        return [verdict.outcome for verdict in self._intake.verdicts(result)]
+        return await to_thread.run_sync(self._intake.advice, result) or "received"

@@ -5,7 +5,7 @@ import hashlib
 import logging
 import secrets
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,9 +14,10 @@ from epivox.client import Client
 from epivox.client.transport import NotFoundError, RefusedError
 from epivox.errors import InputError, UnavailableError, validate
 from epivox.files import whole_file
-from epivox.messages import MAX_SECONDS, Outcome, Recording, Screening, Task, referral_code
+from epivox.messages import MAX_SECONDS, Recording, Screening, Task, referral_code
 from epivox.retries import retrying
 from epivox.streams.queues.spool import Spool
+from epivox.streams.visit.flow import Answer
 from epivox.streams.visit.script import Script
 
 log = logging.getLogger(__name__)
@@ -160,7 +161,7 @@ class KioskSubmitter:
         await asyncio.to_thread(self._outbox.waiting.put, screening)
         return referral_code(screening.key)
 
-    async def outcomes(self) -> Collection[Outcome] | None:
+    async def answer(self) -> Answer | None:
         try:
             result = await asyncio.to_thread(self._outbox.client.result, self._id)
         except NotFoundError:  # it is still in the outbox
@@ -169,4 +170,4 @@ class KioskSubmitter:
             raise UnavailableError(str(error)) from error
         if result["status"] == "pending":
             return None
-        return [verdict["outcome"] for verdict in result["results"]]
+        return result.get("advice") or "received"

@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Collection
 from contextlib import suppress
-from typing import Protocol
+from typing import Literal, Protocol
 
 from epivox.errors import InputError, UnavailableError
 from epivox.messages import Outcome, Recording
@@ -15,11 +14,13 @@ log = logging.getLogger(__name__)
 
 MAX_TRIES = 3
 _ANSWER_WITHIN_S = 15
-_MOST_URGENT_FIRST: tuple[Outcome, ...] = ("flagged", "uncertain", "not_flagged", "unusable")
+
+Answer = Outcome | Literal["received"]
+"""This names the prompt that ends a visit. `received` says that there is no personal result."""
 
 
 class Submitter(Protocol):
-    """A submitter sends one visit's recordings to be scored, and fetches the outcomes.
+    """A submitter sends one visit's recordings to be scored, and fetches the answer.
 
     Both methods may raise `UnavailableError`.
     """
@@ -27,11 +28,8 @@ class Submitter(Protocol):
     async def submit(self, recordings: list[Recording], training_consent: bool) -> str:
         """Submit the screening, and return its referral code once it is durable."""
 
-    async def outcomes(self) -> Collection[Outcome] | None:
-        """Return each model's outcome, or None until the screening is scored.
-
-        The collection is empty where people are given no individual result.
-        """
+    async def answer(self) -> Answer | None:
+        """Return what to tell the person, or None until the screening is scored."""
 
 
 async def run_visit(line: Line, script: Script, submitter: Submitter) -> None:
@@ -92,7 +90,7 @@ async def _record(line: Line, step: Step, recordings: list[Recording]) -> None:
 async def _answer(
     line: Line, submitter: Submitter, recordings: list[Recording], may_keep: bool
 ) -> None:
-    """Submit the recordings, and tell the person the most urgent outcome and their code."""
+    """Submit the recordings, and tell the person the answer and their code."""
     submitting = asyncio.create_task(submitter.submit(recordings, may_keep))
     with suppress(PersonLeftError):
         await line.ask_to_wait()
@@ -104,10 +102,9 @@ async def _answer(
         return
     recordings.clear()  # the rest of a call is long, and needs no audio
 
-    outcomes = None
+    answer = None
     with suppress(UnavailableError, TimeoutError):
         async with asyncio.timeout(_ANSWER_WITHIN_S):
-            while (outcomes := await submitter.outcomes()) is None:
+            while (answer := await submitter.answer()) is None:
                 await line.wait(0.3)
-    outcome = next((one for one in _MOST_URGENT_FIRST if one in (outcomes or ())), "received")
-    await line.conclude([outcome, "symptoms"], code)
+    await line.conclude([answer or "received", "symptoms"], code)

@@ -71,11 +71,13 @@ def plan_steps(models: Collection[ModelDescription], trials: int) -> list[Step]:
     """Plan a step for each task that a model asks for, long enough for every such model."""
     steps = []
     for task in get_args(Task):
-        if needs := [model.min_seconds[task] for model in models if task in model.asks]:
+        if asking := [model for model in models if task in model.asks]:
+            needs = [model.min_seconds[task] for model in asking]
+            enough = [model.enough_seconds.get(task, _WANTED_S[task]) for model in asking]
             steps.append(
                 Step(
                     task=task,
-                    wanted_s=max(_WANTED_S[task], _MARGIN * max(needs)),
+                    wanted_s=max(*enough, _MARGIN * max(needs)),
                     least_s=min(needs),
                     trials=1 if task == "speech" else trials,
                 )

@@ -29,6 +29,8 @@ class _Series(NamedTuple):
     """The axes are the three measures of `Cells.sums` by days."""
     visits: Floats
     """These are by day, and include repeats and unusable screenings."""
+    trusted: bool
+    """Only a trusted series may open an episode."""
 
 
 class History:
@@ -55,13 +57,16 @@ class History:
     def size(self, region: str) -> int:
         return len(self._within(region))
 
-    def versions(self, region: str) -> set[Version]:
-        return {one.label.version for one in self._within(region)}
+    def versions(self, region: str) -> dict[Version, bool]:
+        """Return the versions that have series in a region, each with whether any is trusted."""
+        series = self._within(region)
+        trusted = {one.label.version for one in series if one.trusted}
+        return {one.label.version: one.label.version in trusted for one in series}
 
     def visits(self, region: str, devices: Iterable[str]) -> dict[str, Floats]:
         """Return each device's visits by day. A visit that two models scored counts once."""
         by_version: dict[str, dict[Version, Floats]] = {device: {} for device in devices}
-        for label, _, visits in self._within(region):
+        for label, _, visits, _ in self._within(region):
             if (found := by_version.get(label.device)) is not None:
                 found[label.version] = found.get(label.version, 0) + visits
         return {
@@ -69,8 +74,10 @@ class History:
             for device, found in by_version.items()
         }
 
-    def device_sums(self, regions: Sequence[str], version: Version) -> tuple[list[str], DeviceSums]:
-        """Return the devices' names, and the series within each of these regions.
+    def device_sums(
+        self, regions: Sequence[str], version: Version, trusted: bool
+    ) -> tuple[list[str], DeviceSums]:
+        """Return the devices' names, and each region's trusted series, or else its other series.
 
         A phone line may write to several regions, which then add up to one series of their parent.
         """
@@ -78,7 +85,7 @@ class History:
             (number, one)
             for number, region in enumerate(regions)
             for one in self._within(region)
-            if one.label.version == version
+            if one.label.version == version and one.trusted == trusted
         ]
         _, stratum = number_distinct(one.label.stratum for _, one in found)
         names, device = number_distinct(one.label.device for _, one in found)
@@ -91,11 +98,12 @@ class History:
         return [one for code in self._reader.tree.below(region) for one in self._own[code]]
 
     def _series(self, cells: Cells) -> list[_Series]:
-        values = np.zeros((4, len(cells)))  # measures by cells: the three sums, and the visits
-        values[3] = cells.counts[:, : REPEATS + 1].sum(axis=1)
-        for (version, stratum), rows in cells.split(lambda one: (one.version, one.stratum)):
-            values[:3, rows] = cells[rows].sums(self._reader.calibration(version, *stratum)[0])
+        visits = cells.counts[:, : REPEATS + 1].sum(axis=1)
+        values = np.vstack([self._reader.sums(cells), visits])  # measures by cells
         labels, series = cells.number_by(lambda label: label)
         slots = series * DAYS + cells.day - self.first.toordinal()
         daily = add_up(values, slots, len(labels) * DAYS).reshape(4, len(labels), DAYS)
-        return [_Series(label, daily[:3, i], daily[3, i]) for i, label in enumerate(labels)]
+        return [
+            _Series(label, daily[:3, i], daily[3, i], self._reader.trusts(label))
+            for i, label in enumerate(labels)
+        ]

@@ -32,13 +32,14 @@ class Detector:
     def rises(self, todays: dict[str, date]) -> dict[str, Findings]:
         """Follow each region under each model version, up to the region's own today."""
         history, findings = self._history, {code: Findings() for code in todays}
-        alike: defaultdict[tuple[Version, date, bool], list[str]] = defaultdict(list)
+        alike: defaultdict[tuple[Version, bool, date, bool], list[str]] = defaultdict(list)
         for code, today in todays.items():
-            for version in history.versions(code) & self._reader.models.keys():
-                alike[version, today, bool(history.own_devices(code))].append(code)
-        for (version, today, _), codes in alike.items():
+            for version, trusted in history.versions(code).items():
+                if version in self._reader.models:
+                    alike[version, trusted, today, bool(history.own_devices(code))].append(code)
+        for (version, trusted, today, _), codes in alike.items():
             for batch in self._batches(codes):
-                self._follow(batch, version, (today - history.first).days, findings)
+                self._follow(batch, version, trusted, (today - history.first).days, findings)
         return findings
 
     def silences(
@@ -67,9 +68,14 @@ class Detector:
             yield batch
 
     def _follow(
-        self, codes: list[str], version: Version, today: int, findings: dict[str, Findings]
+        self,
+        codes: list[str],
+        version: Version,
+        trusted: bool,
+        today: int,
+        findings: dict[str, Findings],
     ) -> None:
-        names, series = self._history.device_sums(codes, version)
+        names, series = self._history.device_sums(codes, version, trusted)
         scores = series.sums[0]  # the axes are series by days
         earlier, lately = (
             np.bincount(series.region, part.sum(axis=1) > 0.5) > 0
@@ -82,7 +88,7 @@ class Detector:
         for number, (code, signals) in enumerate(zip(codes, found, strict=True)):
             own = self._history.own_devices(code)
             faults = {names[i]: runs for i, runs in signals.faults.items() if names[i] in own}
-            findings[code].statuses[version] = RegionStatus(
+            status = RegionStatus(
                 level=_level(signals, faults, recent=bool(lately[number])),
                 strength=round(signals.strength, 3),
                 # It is rounded because viewers see it, and it follows the volume.
@@ -90,7 +96,11 @@ class Detector:
                 devices=int(devices[number]),
                 new=bool(own and lately[number] and not earlier[number]),
             )
-            if version not in self._reader.shadows:
+            if not trusted:
+                level: Level = "experimental" if lately[number] else "no_data"
+                status = status._replace(level=level, strength=0, detectable=None)
+            findings[code].statuses[version] = status
+            if trusted and version not in self._reader.shadows:
                 findings[code].signals += self._signals(code, version, signals, faults)
 
     def _signals(

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from epivox.epi import Floats
-from epivox.epi.accuracy import MIN_PER_CLASS, Tested
+from epivox.epi.accuracy import MIN_PER_CLASS, Tested, is_trusted
 from epivox.epi.rates import Interval, share
 from epivox.errors import InputError, validate
 from epivox.messages import ModelDescription, Validation
@@ -37,6 +37,9 @@ class Accuracy(BaseModel):
     positive_predictive_value: Interval | None = None
     negative_predictive_value: Interval | None = None
     can_recalibrate: bool = False
+    gives_prevalence: bool = False
+    trusted: bool = False
+    """By this validation, the model advises people and opens episodes on this channel and task."""
 
 
 def by_validation(model: ModelDescription) -> list[Accuracy]:
@@ -52,6 +55,8 @@ def by_validation(model: ModelDescription) -> list[Accuracy]:
             negatives=sum(table.negatives),
             sensitivity=share(sum(table.positives[cut:]), sum(table.positives)),
             specificity=share(sum(table.negatives[:cut]), sum(table.negatives)),
+            gives_prevalence=table.local,
+            trusted=is_trusted(model, table.channel, table.task),
         )
         for table in model.validation
     ]
@@ -82,12 +87,7 @@ def recalibrated(reader: Reader, model: ModelDescription) -> ModelDescription:
     tables: dict[tuple[str, str], Validation] = {(t.channel, t.task): t for t in model.validation}
     for channel, task, tested in _tested_groups(reader, model):
         if counts := tested.table():
-            fields: dict[str, object] = {
-                "channel": channel,
-                "task": task,
-                "unusable": 0,
-                "auc": None,
-            }
+            fields = {"channel": channel, "task": task, "unusable": 0, "auc": None, "local": True}
             fields |= {"negatives": counts[0], "positives": counts[1]}
             tables[channel, task] = validate(Validation, fields)
     if list(tables.values()) == model.validation:

@@ -53,7 +53,7 @@ class Figures(BaseModel):
     prevalence: float | None = Field(None, description="Of what the model detects.")
     prevalence_low: float | None = None
     prevalence_high: float | None = None
-    prevalence_screened: int | None = Field(None, description="Those on validated channels.")
+    prevalence_screened: int | None = Field(None, description="Those on channels validated here.")
     rogan_gladen: float | None = Field(None, description="A cross-check on `prevalence`.")
     rogan_gladen_low: float | None = None
     rogan_gladen_high: float | None = None
@@ -105,7 +105,9 @@ class Estimator:
         # A label is one stratum of one series, and has a baseline of its own.
         labels, label = history.number_by(lambda one: one)
         slots = label * days + history.day - self._first
-        sums = add_up(self._sums(history), slots, len(labels) * days).reshape(3, len(labels), days)
+        sums = add_up(self._reader.sums(history), slots, len(labels) * days).reshape(
+            3, len(labels), days
+        )
         _, series = number_distinct(map(series_of, labels))
         self._usual = follow(sums, series, false_per_year).usual  # each field is labels by days
         self._rows = {one: number for number, one in enumerate(labels)}
@@ -113,7 +115,7 @@ class Estimator:
     def figures(self, cells: Cells, slot: Ints, slots: int, *, public: bool) -> Columns:
         """Pool the cells that `slot` puts together. No slot may span more than a week."""
         counts = add_up(cells.counts[:, :FIRST_BIN].T, slot, slots)  # numbers by slots
-        screened, sums = counts[USABLE].sum(axis=0), self._sums(cells)
+        screened, sums = counts[USABLE].sum(axis=0), self._reader.sums(cells)
         has_data, usable = (counts != 0).any(axis=0), screened != 0
         classes_shown = ~np.isnan(counts[FIRST_CLASS])
         columns = no_figures(slots)
@@ -152,13 +154,6 @@ class Estimator:
                 parts = (counts[numbers, one] / screened[one]).tolist()
                 columns["classes"][one] = dict(zip([*classes, "uncertain"], parts, strict=True))
         return columns
-
-    def _sums(self, cells: Cells) -> Floats:
-        """Return `Cells.sums`, measures by cells, with each cell weighed as its stratum is."""
-        sums = np.zeros((3, len(cells)))
-        for stratum, rows in cells.split(lambda label: label.stratum):
-            sums[:, rows] = cells[rows].sums(self._reader.calibration(self._version, *stratum)[0])
-        return sums
 
     def _change(self, cells: Cells, sums: Floats, slot: Ints, slots: int) -> tuple[Floats, Floats]:
         """Return by slot how many scores have a baseline, and their change with its interval."""

@@ -8,7 +8,7 @@ DEADLY_SAMPLES = 12_345
 
 if {"worker", "epivox.cli.scorer"} & set(sys.orig_argv):
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    from epivox.model.densenet import DenseNetScreener
+    from epivox.model.densenet.screener import DenseNetScreener
 
     screen = DenseNetScreener.screen
 

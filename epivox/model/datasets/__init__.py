@@ -1,0 +1,1 @@
+"""This package reads lists of labelled recordings, and makes them from public data sets."""

@@ -1,0 +1,1 @@
+"""This package fits and validates ensembles of models that are already trained."""

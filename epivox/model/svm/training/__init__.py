@@ -1,0 +1,1 @@
+"""This package trains the SVMs of the three-task method."""
