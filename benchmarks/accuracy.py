@@ -19,10 +19,11 @@ from epivox.audio.speech import SpeechSettings, find_activity
 from epivox.model.densenet.training.sounds import to_pcm
 from epivox.model.evaluation.auc import auc, matched_auc
 
-STAGED = "as recorded", "room, noise at 10 dB"
+STAGED = "as recorded", "simulated room, pink noise at 10 dB"
 STAGES = {
     "with the denoiser": {"preprocessing.denoise": True},
     "with the U-Net": {"preprocessing.separate": True},
+    "with both": {"preprocessing.denoise": True, "preprocessing.separate": True},
     "with pauses kept": {"preprocessing.speech.margin_ms": 60_000},
 }
 

@@ -86,11 +86,11 @@ def agreement(files, model):
     )
 
 
-def throughput(files):
+def throughput(files, model):
     """With the start included."""
     for device in "cpu", "cuda":
         for jobs, count in (1, 1), (1, FILES // 20), (cores(), FILES):
-            seconds = screen(files[:count], "hoarseness", device, "--jobs", jobs)[1]
+            seconds = screen(files[:count], model, device, "--jobs", jobs)[1]
             print(f"screen on {device}, --jobs {jobs}, {count} files: {seconds:.1f} s", flush=True)
 
 
@@ -103,7 +103,7 @@ def main(corpora, *others):
         files = [Path(folder, f"{number}.flac") for number in range(FILES)]
         for path, file in zip(files, cycle(half_minutes(corpora, 50))):
             path.write_bytes(file)
-        throughput(files)
+        throughput(files, others[0] if others else "hoarseness")
 
 
 if __name__ == "__main__":
