@@ -265,7 +265,7 @@ def test_the_card_shows_the_optimistic_figure_and_warns_of_age(nine):
     [
         ("weights.safetensors", b"vowel", b"vowal", "damaged"),
         ("manifest.json", b'"features_version": "', b'"features_version": "0', "train it again"),
-        ("manifest.json", b'"format": 1', b'"format": 2', "format"),
+        ("manifest.json", b'"format": 2', b'"format": 3', "format"),
     ],
 )
 def test_a_changed_folder_is_refused(nine, tmp_path, file, old, new, cause):

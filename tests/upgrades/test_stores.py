@@ -17,6 +17,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from epivox.dashboards.routes import dashboard_routes
+from epivox.model.folder import SHIPPED, ModelManifest, read_manifest
 from epivox.store import loading, migrations
 from epivox.store.backup import restore_backup, write_backup
 from epivox.store.migrations import format1
@@ -30,6 +31,7 @@ from tests.support.programs import EPIVOX, clean_env, epivox, eventually, redis_
 from tests.surveillance.agency import FLAG, Agency, ago
 
 ADDED_OR_CHANGED = {"new", "advice", "gives_prevalence", "trusted"}
+NEW_HOARSENESS = read_manifest(SHIPPED / "hoarseness", ModelManifest).description.version
 RATES = [
     *(f"rates?{query}" for query in ("", "region=land", "region=south&resolution=mmwr_week")),
     *(f"rates?region=land&as_of={ago(days)}" for days in (1, 3, 5, 440)),
@@ -66,7 +68,13 @@ def answers(client, tokens):
     }
     for role in QUESTIONS:  # the order of these is no part of what is stored
         found[role, "alerts"]["alerts"].sort(key=lambda one: one["id"])
-        found[role, "accuracy"]["accuracy"].sort(key=str)
+        # A later hoarseness joins the release's, whose own validation now gives no prevalence.
+        accuracy = found[role, "accuracy"]["accuracy"]
+        accuracy[:] = (one for one in accuracy if one["model_version"] != NEW_HOARSENESS)
+        accuracy.sort(key=str)
+    for row in (row for answer in found.values() for row in answer.get("rows", ())):
+        if row["model"] == "hoarseness":
+            row["status"] = row["status"].replace("too_few", "not_validated")
     return found
 
 
@@ -81,7 +89,8 @@ def flattened(value, path=()):
 def assert_same(found, expected):
     """Floating-point sums may differ in their last digits, and nothing else may."""
     found, expected = flattened(found), flattened(expected)
-    assert found.keys() == expected.keys()
+    unmatched = sorted(found.keys() ^ expected.keys(), key=str)[:10]  # pytest's diff takes an hour
+    assert not unmatched
     for path, value in expected.items():
         assert found[path] == value or found[path] == pytest.approx(value, abs=1e-9), path
 
@@ -111,7 +120,7 @@ def use(site, released, generated, place):
 
 def assert_it_goes_on(site, before, generated, waiting):
     """Results, codes, tokens and repeats all work, and each waiting screening counts once."""
-    assert site.answers(before.device, [one["id"] for one in before.results]) == before.results
+    assert_same(site.answers(before.device, [one["id"] for one in before.results]), before.results)
     assert all(one["results"] for one in site.answers(before.device, waiting))
     again = site.cli("send", *generated[:4], "--url", site.gateway, "--token", before.device)
     assert again.stdout.count("already sent") == 4
@@ -145,6 +154,7 @@ def test_a_data_folder_comes_through(old_machine, released, generated, tmp_path)
         assert_it_goes_on(site.start(), old_machine, generated, ["waits"])
 
     with Agency(store := SqliteStore(site.data / "epivox.sqlite")) as agency:
+        agency.model = agency.model.model_copy(update={"version": "1+lab"})  # as in past.py
         visit = agency.screen(FLAG, id="again", callers=caller_tokens(store, "2025550177"))
         assert store.results.get(visit.key).entries[0].repeat
     refused = epivox("device", "list", "--data", site.data, command=released, check=False)
