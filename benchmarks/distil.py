@@ -41,7 +41,7 @@ def lessons(corpora):
     study = Study(
         examples(corpora, "svd", "sentence"), ["laryngitis"], ["sentence"], FROZEN, unlabelled
     )
-    copier, teacher = Copier(study, FROZEN, study.preprocessor(FROZEN)), Graph(ENCODER.read_bytes())
+    copier, teacher = Copier(study, FROZEN), Graph(ENCODER.read_bytes())
     copies = list(copier.voices())
 
     def lesson(number):

@@ -101,7 +101,7 @@ def test_a_language_is_held_out_whole_and_babble_stays_within_its_fold(folder, m
     monkeypatch.setattr(
         Surroundings, "hear", lambda self, pcm, _: vars(crowd).update(vars(self)) or pcm
     )
-    copier = Copier(study, recipe, study.preprocessor(recipe))
+    copier = Copier(study, recipe)
     copier.segments(Copy("degraded", study.fold[0], 0), np.random.default_rng(0))
     heard = [any(audio is one for one in crowd.bystanders) for audio in study.audio]
     assert heard == (study.everyday & (study.fold == study.fold[0])).tolist()

@@ -85,10 +85,9 @@ def cut_segments(samples: Floats, settings: SpeechSettings) -> Floats:
     size = round(settings.segment_s * settings.rate_hz)
     if len(samples) <= size:
         return np.resize(samples, (1, size))
-    count = max(1, math.ceil((len(samples) - settings.spare_s * settings.rate_hz) / size))
-    starts = np.linspace(
-        0, len(samples) - size, min(count, settings.most_segments or count)
-    ).round()
+    needed = max(1, math.ceil((len(samples) - settings.spare_s * settings.rate_hz) / size))
+    count = min(needed, settings.most_segments or needed)
+    starts = np.linspace(0, len(samples) - size, count).round()
     return np.stack([samples[start : start + size] for start in starts.astype(int)])
 
 

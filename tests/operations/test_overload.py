@@ -48,9 +48,8 @@ def test_a_flood_under_caps_on_memory_and_time_harms_nothing(tmp_path, generated
         assert nested.status_code == 413
 
         ids = [one.json()["id"] for one in replies if one.status_code == 202]
-        machine.answers(token, ids + machine.send(token, generated[:1]))
-        counts = machine.counts("flood")
-        assert (counts["screened"], counts["unusable"]) == (1, len(ids))
+        machine.answers(token, ids + machine.send(token, generated[6:7]))
+        assert machine.counts("flood") == {"screened": 1, "flagged": 0, "unusable": len(ids)}
         assert "Traceback" not in machine.workers[0].log.read_text()
         assert machine.metrics()["epivox_http_replies_total", "503"] == 24 - len(ids)
 

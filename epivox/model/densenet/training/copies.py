@@ -1,7 +1,6 @@
 """This module makes the degraded copies of recordings that frozen networks' heads learn from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import compress
 from typing import Literal, NamedTuple
 
@@ -10,7 +9,6 @@ from numpy.random import Generator
 
 from epivox.audio import PIECE, RATE_HZ, Floats, Pcm
 from epivox.model.datasets.corpus import random_window
-from epivox.model.densenet.preprocess import Preprocessor
 from epivox.model.densenet.training.recipe import FrozenRecipe
 from epivox.model.densenet.training.sounds import Sounds, to_pcm
 from epivox.model.densenet.training.study import NO_FOLD, Study
@@ -30,11 +28,18 @@ class Copy(NamedTuple):
     """This is the recording's position in the study. A background or babble has none."""
 
 
-@dataclass(frozen=True)
 class Copier:
-    study: Study
-    recipe: FrozenRecipe
-    preprocessor: Preprocessor
+    def __init__(self, study: Study, recipe: FrozenRecipe) -> None:
+        self.study, self.recipe, self.preprocessor = study, recipe, recipe.preprocessor()
+        # Bystanders come from a copy's own fold, so that a fold's people stay unheard without it.
+        self._places = {
+            fold: Surroundings(
+                study.backgrounds,
+                study.rooms,
+                bystanders=list(compress(study.audio, study.everyday & (study.fold == fold))),
+            )
+            for fold in {NO_FOLD, *study.fold}
+        }
 
     def voices(self) -> Iterator[Copy]:
         """Plan each usable recording of the model's own sound, and its degraded copies."""
@@ -70,10 +75,7 @@ class Copier:
         return rng.permutation(segments)[: 2 if labelled else 1]
 
     def _sound(self, copy: Copy, rng: Generator) -> Pcm:
-        study = self.study
-        # Bystanders come from the copy's own fold, so that a fold's people stay unheard without it.
-        bystanders = list(compress(study.audio, study.everyday & (study.fold == copy.fold)))
-        place = Surroundings(study.backgrounds, study.rooms, bystanders)
+        study, place = self.study, self._places[copy.fold]
         if copy.source is None:
             length = round(_WINDOW * rng.uniform(0.1, 0.5))
             if copy.kind == "babble":

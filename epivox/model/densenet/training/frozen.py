@@ -50,7 +50,7 @@ class Table(NamedTuple):
 
 def fit_frozen(study: Study, recipe: FrozenRecipe, left_out: Sequence[list[int]]) -> list[Weights]:
     """Return a model's weights for each set of folds that it is not to hear."""
-    copier = Copier(study, recipe, study.preprocessor(recipe))
+    copier = Copier(study, recipe)
     rng, voices = np.random.default_rng(recipe.seed), list(copier.voices())
     others = list(copier.other_sounds(max(300, len(voices) // 3), rng))
     frozen = export_networks(copier, [*voices, *others])
@@ -77,7 +77,7 @@ def export_networks(copier: Copier, copies: Sequence[Copy]) -> Weights:
         found = (copier.segments(copies[index], rng) for index in drawn)
         segments = np.stack([some[0] for some in found if some is not None])
         graph = quantize(graph, copier.preprocessor.images(segments))
-    return Weights(graph, copier.study.separator(recipe), encoder)
+    return Weights(graph, recipe.separator(), encoder)
 
 
 def measure(copier: Copier, frozen: Weights, voices: list[Copy], others: list[Copy]) -> Table:

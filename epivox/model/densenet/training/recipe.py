@@ -13,7 +13,8 @@ from epivox.audio.speech import SpeechSettings
 from epivox.audio.trimming import TrimSettings
 from epivox.errors import InputError, validate
 from epivox.messages import Channel, Task
-from epivox.model.densenet.preprocess import Preprocessing
+from epivox.model.densenet.manifest import SEPARATOR
+from epivox.model.densenet.preprocess import Preprocessing, Preprocessor
 
 DENSENET = "densenet121.tv_in1k"
 
@@ -38,6 +39,12 @@ class Recipe(BaseModel, frozen=True, extra="forbid"):
     """Serve a DenseNet's convolutions in 8 bits. Other backbones stay in floating point."""
     folds: int = Field(5, ge=2)
     seed: int = 0
+
+    def separator(self) -> bytes | None:
+        return SEPARATOR.read_bytes() if self.preprocessing.separate else None
+
+    def preprocessor(self) -> Preprocessor:
+        return Preprocessor(self.preprocessing, self.separator())
 
     def searched(self) -> str:
         """Describe the settings that a search may vary."""

@@ -13,8 +13,6 @@ from epivox.errors import InputError
 from epivox.messages import Task
 from epivox.model.datasets.corpus import map_audio
 from epivox.model.datasets.manifest import Example
-from epivox.model.densenet.manifest import SEPARATOR
-from epivox.model.densenet.preprocess import Preprocessor
 from epivox.model.densenet.training.recipe import Recipe
 from epivox.model.training.cross_validation import Mask, deal_folds
 from epivox.model.training.provenance import speaker_groups
@@ -62,7 +60,7 @@ class Study:
         self._flagged = " or ".join(flagged)
         self.people = np.array([one.person for one in examples])
         self._require_people(self.studied, recipe.folds, "")
-        preprocessor = self.preprocessor(recipe)
+        preprocessor = recipe.preprocessor()
 
         def active_seconds(pcm: Pcm) -> float:
             return sum(preprocessor.activity(pcm[a:b]).seconds for a, b in piece_bounds(len(pcm)))
@@ -74,12 +72,6 @@ class Study:
         self.people = np.array(speaker_groups(examples, self.sounds))
         self.fold = self._folds(recipe)
         """Each recording has a fold. It is `NO_FOLD` for people who gave only other sounds."""
-
-    def separator(self, recipe: Recipe) -> bytes | None:
-        return SEPARATOR.read_bytes() if recipe.preprocessing.separate else None
-
-    def preprocessor(self, recipe: Recipe) -> Preprocessor:
-        return Preprocessor(recipe.preprocessing, self.separator(recipe))
 
     def usable(self, recipe: Recipe) -> Mask:
         """Mark the studied recordings that have enough sound. Raise `InputError` if too few do."""

@@ -39,7 +39,7 @@ def fine_tune(
         raise InputError("--everyday and --rooms are for --recipe frozen, which tunes no network")
     material, mel = gather_material(study, recipe), recipe.preprocessing.mel
     splits = [split_without(folds, study, recipe, material) for folds in left_out]
-    sampler = Sampler(recipe, study.preprocessor(recipe), study.backgrounds)
+    sampler = Sampler(recipe, recipe.preprocessor(), study.backgrounds)
     sizes = [list(map(len, group)) for group in (study.audio, *study.backgrounds)]
     run = [recipe, left_out, study.examples, study.positive.tolist(), study.fold.tolist(), sizes]
     checkpoint = checkpoints / f"{digest(repr(run).encode())[:16]}.pt"
@@ -51,7 +51,7 @@ def fine_tune(
         graph = exact = export(network, torch.zeros(2, 3, mel.bands, mel.frames), {0: "segments"})
         if recipe.quantized:
             graph = quantize(exact, _calibration(material, split, sampler))
-        exported.append((Weights(graph, study.separator(recipe)), exact))
+        exported.append((Weights(graph, recipe.separator()), exact))
     return exported
 
 
