@@ -21,6 +21,16 @@ DAY = np.arange(-LEAD, JUDGED) + 1
 
 
 @dataclass(frozen=True)
+class Flood:
+    """Some devices each add copies of one score every day, from a given day on."""
+
+    devices: int = 1
+    score_bin: int = 0
+    copies: int = 1440
+    since: int = 1
+
+
+@dataclass(frozen=True)
 class Case:
     prevalence: object = 0.01
     per_day: object = 500
@@ -29,6 +39,7 @@ class Case:
     upgrade: float = 0
     phone_share: object = 0
     days: int = LEAD + JUDGED
+    flood: Flood | None = None
 
 
 def after(before, then):
@@ -47,6 +58,17 @@ CASES = {
     "No change, logistic scores": Case(law="logistic"),
     "Step, logistic scores": replace(STEP, law="logistic"),
     "Step, 30 a day": replace(STEP, per_day=30),
+}
+WAVE = Case(after(0.01, 0.08))
+FLOODS = {
+    "Step from 1 % to 8 %": WAVE,
+    "Step, and one device floods with the lowest score": replace(WAVE, flood=Flood()),
+    "The same, from two weeks before": replace(WAVE, flood=Flood(since=-13)),
+    "The same, from three devices": replace(WAVE, flood=Flood(devices=3)),
+    "The same, from four devices": replace(WAVE, flood=Flood(devices=4)),
+    "The same, with only 100 copies a day": replace(WAVE, flood=Flood(copies=100)),
+    "No change, and two devices flood with the highest score": Case(flood=Flood(2, -1)),
+    "No change, and two flood with a score just short of a flag": Case(flood=Flood(2, 5)),
 }
 
 
@@ -67,9 +89,11 @@ def simulate(rng, case):
     for channel, n, offset in ("kiosk", everyone - phones, 0), ("telephone", phones, 0.25):
         if n.any():
             bins = scores.draw(rng, edges, n, case.prevalence, shift + offset)
+            if flood := case.flood:
+                bins[: flood.devices, flood.since <= DAY, flood.score_bin] += flood.copies
             weights, _ = calibrate(model, channel, "speech")
             weights = np.insert(weights, extra, weights[extra])
-            strata.append(np.array([n, bins @ weights, bins @ weights**2]))
+            strata.append(np.array([bins.sum(axis=-1), bins @ weights, bins @ weights**2]))
             by_bin += bins.sum(axis=0)
     if case.upgrade:  # the new version has a series of its own; the old one has no new day
         strata = [sums * (DAY >= 1) for sums in strata]
@@ -124,6 +148,14 @@ def first_day(runs):
     return min((run.found - LEAD + 1 for run in runs), default=np.inf)
 
 
+def first_days(signals):
+    return [
+        [first_day(one.watches) for one in signals],
+        [first_day(one.alerts) for one in signals],
+        [first_day(r for some in one.faults.values() for r in some) for one in signals],
+    ]
+
+
 def cell(days):
     """The median is over all runs, so a miss counts as late."""
     found, median = np.isfinite(days).mean(), np.quantile(days, 0.5, method="higher")
@@ -148,11 +180,7 @@ def main():
     print("| Case | Watch | Alert | Fault |", " | ".join(limits), "|\n" + "|---" * 8 + "|")
     for title, case in CASES.items():
         signals, counts = run(rng, case, runs)
-        columns = [
-            [first_day(one.watches) for one in signals],
-            [first_day(one.alerts) for one in signals],
-            [first_day(r for some in one.faults.values() for r in some) for one in signals],
-        ]
+        columns = first_days(signals)
         for name, statistic in rivals(counts).items():
             over = statistic > limits[name]
             columns.append(np.where(over.any(axis=1), over.argmax(axis=1) + 1, np.inf))
@@ -167,6 +195,11 @@ def main():
             for one in signals
         ]
         print(f"| {per_day:,} |", " | ".join(f"{x:.2f}" for x in np.mean(found, axis=0)), "|")
+
+    print("\n| Flood | Watch | Alert | Fault |\n" + "|---" * 4 + "|")
+    for title, case in FLOODS.items():
+        signals, _ = run(rng, case, runs // 4)
+        print(f"| {title} |", " | ".join(map(cell, first_days(signals))), "|")
 
 
 if __name__ == "__main__":

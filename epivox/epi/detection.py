@@ -25,6 +25,7 @@ from epivox.epi.baseline import (
     window_matrix,
     window_starts,
 )
+from epivox.epi.floods import limit_floods
 
 FALSE_WATCHES_PER_YEAR = 1.0
 RISE = 0.035
@@ -143,7 +144,9 @@ def detect(
 ) -> list[Signals]:
     """Return each region's signals under one model version. The series come in order of region."""
     strata, stratum = _pairs(series.region, series.stratum)
-    pooled = add_rows(series.sums, stratum)
+    (home, device), member = _pairs(series.region, series.device)
+    limited, odd_floods = limit_floods(series.sums, stratum, member, home)
+    pooled = add_rows(limited, stratum)
     courses = follow(pooled, strata[0], false_per_year, start)
     found = [
         Signals(watches, [], {}, float(strength), None if np.isnan(rise) else float(rise))
@@ -164,9 +167,8 @@ def detect(
         return np.array(excess(sums[0][:, days], sums[1][:, days], shared_baseline(sums, groups)))
 
     # The axes of `whole` are fields by strata by days. In `rest` and `own`, a row is a device.
-    (home, device), member = _pairs(series.region, series.device)
     whole = np.array(excess(pooled[0], pooled[1], courses.usual))[..., days]
-    difference = against_baseline(pooled[:, stratum] - series.sums) - whole[:, stratum]
+    difference = against_baseline(pooled[:, stratum] - limited) - whole[:, stratum]
     rest = add_rows(whole, strata[0])[:, home] + add_rows(difference, member)
     for number, one in enumerate(found):
         for watch in one.watches:
@@ -175,8 +177,8 @@ def detect(
             steps = _steps(Excess(*rest[:, devices, during]), RISE, false_per_year)
             one.alerts.extend(_alerts(steps, watch))
     if faults:
-        own = add_rows(against_baseline(series.sums), member)
-        for row, runs in _faults(Excess(*own), Excess(*rest), start):
+        own = add_rows(against_baseline(limited), member)
+        for row, runs in _faults(Excess(*own), Excess(*rest), odd_floods, start):
             found[home[row]].faults.setdefault(int(device[row]), []).extend(runs)
     return found
 
@@ -194,8 +196,13 @@ def _next_turn(watches: list[Run], since: int) -> tuple[int, Run] | None:
     return next((turn for turn in turns if turn[0] >= since), None)
 
 
-def _faults(own: Excess, rest: Excess, start: int) -> Iterator[tuple[int, list[Run]]]:
-    """Yield the devices that move away from their own past and from the rest, up or down."""
+def _faults(
+    own: Excess, rest: Excess, odd_floods: Flags, start: int
+) -> Iterator[tuple[int, list[Run]]]:
+    """Yield the devices that move away from their own past and from the rest, up or down.
+
+    An odd flood is a fault at once, even from a device that has no past.
+    """
     scale = own.n / np.maximum(rest.n, 1)
     contrast = Excess(
         own.n * (rest.n > 0.5),
@@ -211,6 +218,7 @@ def _faults(own: Excess, rest: Excess, start: int) -> Iterator[tuple[int, list[R
             for one in (own, contrast)
         )
     )
+    steps[0, odd_floods] = 2  # more than the limit, so that rounding cannot hide it
     running = np.cumsum(steps[..., start:], axis=-1)
     peaks = running - np.minimum.accumulate(np.minimum(running, 0), axis=-1)
     for sign, device in np.argwhere((peaks >= 1).any(axis=-1)).tolist():
