@@ -18,7 +18,7 @@ from epivox.model.evaluation.channels import (
     with_noise,
     with_waiting,
 )
-from epivox.model.training.provenance import read_provenance
+from epivox.model.provenance import read_provenance
 from epivox.progress import parallel
 
 recording = cache(read_audio)
@@ -97,7 +97,7 @@ def judge(screener_for, listed, channel=lambda pcm, _: pcm):
 def strangers(folds, changes=None, in_floats=False):
     """Return a function that picks, for a person, a fold's model that never heard them."""
     models = [
-        (read_provenance(f), screener(f, changes, in_floats)) for f in sorted(folds.iterdir())
+        (read_provenance(f), screener(f, changes, in_floats)) for f in sorted(folds.glob("*/"))
     ]
 
     def pick(example):

@@ -35,3 +35,5 @@ case $what in
       --background "$corpora/music/[Ks][eo]*.ogg" "$@" ;;
   *) echo "unknown network: $what" >&2; exit 2 ;;
 esac
+# These corpora are public, and the provenance ships, so everyone may read it.
+chmod a+r epivox/model/shipped/*.provenance.json

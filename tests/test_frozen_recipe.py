@@ -24,7 +24,7 @@ from epivox.model.densenet.training.encoder import Encoder, export_encoder, load
 from epivox.model.densenet.training.recipe import COUGHS, FROZEN, TUNED, choose_recipe
 from epivox.model.densenet.training.study import Study, Unlabelled
 from epivox.model.densenet.training.surroundings import Surroundings
-from epivox.model.training.provenance import read_provenance
+from epivox.model.provenance import read_provenance
 from tests.support.builders import hiss, speak, wav
 from tests.support.programs import epivox
 
@@ -69,7 +69,8 @@ def test_a_user_trains_with_everyday_speech_and_sees_who_is_flagged(folder):
     assert model.weights.encoder == ENCODER.read_bytes()
     [table] = model.manifest.description.validation
     assert (sum(table.negatives + table.positives) + table.unusable, table.local) == (16, False)
-    first, second = (set(read_provenance(folder / "folds" / k).people) for k in "01")
+    records = [read_provenance(folder / "folds" / k) for k in "01"]
+    first, second = ({n for n in range(60) if one.has_person(f"p{n}")} for one in records)
     assert (len(first | second), first & second) == (32, set())
 
     def evaluate(manifest, **more):

@@ -25,7 +25,7 @@ from epivox.model.densenet.training.study import Study, Unlabelled
 from epivox.model.densenet.training.tuning import gather_material, split_without
 from epivox.model.densenet.training.unet import train_separator
 from epivox.model.evaluation.channels import with_noise, with_waiting
-from epivox.model.training.provenance import read_provenance
+from epivox.model.provenance import read_provenance
 from tests.methods.voices import record
 from tests.support.builders import hiss, si_sdr, speak, wav
 from tests.support.programs import epivox
@@ -57,13 +57,21 @@ def test_a_trained_model_tells_new_rough_voices_from_smooth(folder):
     assert sum(table.negatives + table.positives) + table.unusable == 20
     assert b"site-packages" not in model.weights.graph
     assert not (folder / "rough" / "checkpoints").exists()
-    first, second = (set(read_provenance(folder / "folds" / k).people) for k in "01")
+    assert not list((folder / "rough").rglob("*provenance*"))
+    assert read_provenance(folder / "rough").has_person("p0")
+    records = [read_provenance(folder / "folds" / k) for k in "01"]
+    first, second = ({n for n in range(60) if one.has_person(f"p{n}")} for one in records)
     assert (len(first | second), first & second) == (20, set())
 
     new = [f"{seed}.wav" for seed in range(20, 24)]
     done = epivox("screen", *new, "--task", "sentence", "--model", "rough", "--json", cwd=folder)
     scores = [json.loads(line)["score"] for line in done.stdout.splitlines()]
     assert max(scores[0::2]) < min(scores[1::2])
+
+
+def test_folds_are_not_kept_inside_the_folder_that_is_passed_on(folder):
+    done = train(folder, "--out open --keep-folds open/folds", check=False)
+    assert "must lie outside --out" in done.stderr
 
 
 def test_the_paper_recipe_searches_without_its_validation_people(folder):

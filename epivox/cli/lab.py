@@ -64,6 +64,7 @@ def recalibrate(
     with needs_extra("server"):
         from epivox.cli.adapters import chosen_store
         from epivox.model.loading import load_screener
+        from epivox.model.provenance import provenance_notice, read_provenance
         from epivox.model.recalibration import write_recalibrated
         from epivox.surveillance.figures.accuracy import recalibrated
         from epivox.surveillance.reader import Reader
@@ -71,3 +72,5 @@ def recalibrate(
     new = recalibrated(Reader(chosen_store(data)), load_screener(model).description)
     note = write_recalibrated(model, new, out)
     print(f"{note}\nTry it with --shadow {out}, and put it to work with --model {out}.")
+    if read_provenance(out):
+        typer.echo(provenance_notice(out), err=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -14,6 +15,7 @@ from epivox.messages import ModelDescription
 SHIPPED = Path(__file__).parent / "shipped"
 MANIFEST = "manifest.json"
 CARD = "card.md"
+CHECKPOINTS = "checkpoints"
 
 
 class ModelManifest(BaseModel, frozen=True, extra="allow"):
@@ -43,6 +45,10 @@ def read_manifest(folder: Path, form: type[M]) -> M:
         raise InputError(f"{folder / MANIFEST}: {error}") from None
 
 
+def read_version(folder: Path) -> str:
+    return read_manifest(folder, ModelManifest).description.version
+
+
 def read_file(folder: Path, name: str, sha256: str | None = None) -> bytes:
     """Read one of a model's files, and check it against the manifest's digest if there is one."""
     try:
@@ -58,8 +64,12 @@ def read_file(folder: Path, name: str, sha256: str | None = None) -> bytes:
 
 
 def claim_folder(folder: Path, kind: str) -> None:
-    """Fail before training if the folder cannot be made, or holds another kind of model."""
+    """Fail early if the model or its provenance could not be written here."""
     folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(parent := folder.resolve().parent, os.W_OK):
+        raise InputError(
+            f"the provenance goes into {parent}, which is read-only: choose another --out"
+        )
     if (folder / MANIFEST).exists() and read_manifest(folder, ModelManifest).kind != kind:
         raise InputError(f"{folder} holds another kind of model: choose another --out")
 

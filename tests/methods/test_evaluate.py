@@ -1,5 +1,4 @@
 import json
-import shutil
 import sys
 
 import numpy as np
@@ -133,12 +132,3 @@ def test_a_sound_from_training_is_refused_in_any_form(nine, people, tmp_path, re
 def test_one_text_at_one_pace_in_other_voices_is_not_one_sound():
     sounds = [fingerprint(speak(seed)) for seed in range(0, 300, 58)]
     assert all(find_same(one, b"".join(sounds[:i])) is None for i, one in enumerate(sounds))
-
-
-def test_provenance_holds_no_id_and_its_absence_is_said(nine, people, tmp_path):
-    text = (nine / "provenance.json").read_text()
-    assert "healthy" not in text
-    assert len(json.loads(text)["people"]) == 30
-    copy = shutil.copytree(nine, tmp_path / "copy", ignore=shutil.ignore_patterns("provenance*"))
-    report = evaluate(str(copy), read_manifests([people / "new.csv"])[:1], simulate=False)
-    assert "overlap was not checked" in report.warnings[0]

@@ -11,10 +11,12 @@ from scipy.special import expit, logit
 from epivox.errors import InputError
 from epivox.model.datasets.manifest import Example, read_manifests
 from epivox.model.ensemble.cascade import cascade_score
+from epivox.model.ensemble.training.cascade import train_cascade
 from epivox.model.ensemble.training.fusion import train_fusion
 from epivox.model.evaluation.report import evaluate
 from epivox.model.folder import SHIPPED
 from epivox.model.loading import load_screener
+from epivox.model.provenance import read_provenance
 from epivox.model.training.provenance import write_provenance
 from epivox.model.training.publishing import Naming
 from tests.methods.voices import CLASSES, record
@@ -49,6 +51,11 @@ def test_weights_come_from_the_stored_out_of_fold_scores(fused):
     assert max(areas[:2]) < areas[2] < 1  # the SVM itself would give its training people 1
 
 
+def test_a_fusions_provenance_lies_beside_its_folder(fused):
+    assert not list(fused.rglob("*provenance*"))
+    assert read_provenance(fused).members.keys() == {"densenet", "svm"}
+
+
 def test_the_score_weighs_both_members_and_needs_both(fused, members):
     recordings = [("sentence", speak(0)), ("vowel", record("positive", "vowel", 99))]
     manifest, screen = (
@@ -65,12 +72,15 @@ def test_the_score_weighs_both_members_and_needs_both(fused, members):
     assert "sentence was recorded" in alone.reason
 
 
-def test_a_members_training_people_are_refused_too(fused, generated, tmp_path):
-    copy = shutil.copytree(fused, tmp_path / "copy")
+def test_a_members_training_people_are_refused_too(members, people, generated, tmp_path):
+    examples, out = read_manifests([people / "new.csv"]), tmp_path / "both"
     one = Example(path=generated[0], person="only in a member", task="sentence", label="healthy")
-    write_provenance(copy / "svm", [one])
-    with pytest.raises(InputError, match="only in a member"):
-        evaluate(str(copy), [one])
+    write_provenance(svm := shutil.copytree(members["svm"], out / "second"), [one])
+    for _ in range(2):  # the second time, the member's record comes from the ensemble's
+        train_cascade(examples, members["svm"], svm, ["positive"], Naming("a", "b", "c"), out)
+        assert not list(out.rglob("*provenance*"))
+        with pytest.raises(InputError, match="only in a member"):
+            evaluate(str(out), [one])
 
 
 def test_a_member_is_never_scored_on_its_own_training(members, people, tmp_path):

@@ -15,6 +15,8 @@ from epivox.messages import Verdict
 from epivox.model.datasets.manifest import read_manifests
 from epivox.model.evaluation.report import evaluate
 from epivox.model.loading import load_screener
+from epivox.model.provenance import read_provenance
+from epivox.model.recalibration import write_recalibrated
 from epivox.model.transport import load_from_files, read_files
 from tests.support.builders import hiss, speak, wav
 from tests.support.deployments import SingleMachine
@@ -104,6 +106,18 @@ def test_a_model_reaches_another_worker_whole_and_without_its_provenance(folder,
     here = load_screener(str(folder / model)).screen(recordings)
     assert here.score is not None
     assert load_from_files(files, "cpu").screen(recordings) == here
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_recalibrated_copy_has_the_releases_provenance_beside_it(folder, model, tmp_path):
+    source, out = folder / model, tmp_path / "local"
+    new = load_screener(str(source)).description.model_copy(update={"version": "local"})
+    write_recalibrated(str(source), new, out)
+    assert not list(out.rglob("*provenance*"))
+    record = read_provenance(out)
+    assert len(record.members) == len(list(source.glob("*/provenance.json")))
+    for one in record, *record.members.values():
+        assert (one.has_person("p0"), one.has_person("p14")) == (True, False)
 
 
 def test_a_site_changes_to_the_new_hoarseness_as_the_changelog_says(released, generated, tmp_path):

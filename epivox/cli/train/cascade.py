@@ -26,6 +26,7 @@ def cascade(
         from epivox.model.datasets.manifest import known_labels, read_manifests, select_cohorts
         from epivox.model.ensemble.training.cascade import train_cascade
         from epivox.model.folder import claim_folder, model_folder
+        from epivox.model.provenance import provenance_notice
         from epivox.model.training.publishing import Naming
         from epivox.tables import read_text
 
@@ -35,3 +36,4 @@ def cascade(
     naming = Naming(name or out.resolve().name, detects or " or ".join(flagged), caveat, text)
     claim_folder(out, "cascade")
     print(train_cascade(examples, model_folder(first), model_folder(second), flagged, naming, out))
+    typer.echo(provenance_notice(out), err=True)

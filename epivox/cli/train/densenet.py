@@ -9,6 +9,7 @@ from epivox.cli.options import needs_extra
 from epivox.cli.table_options import ColumnChoices
 from epivox.cli.train.options import Backgrounds
 from epivox.cli.train.svm import Caveat, Detects, ModelFolder, ModelName, Notes
+from epivox.errors import InputError
 
 _SEARCH = "Repeat it to search."
 Values = Annotated[list[float] | None, typer.Option(help=_SEARCH)]
@@ -78,9 +79,12 @@ def densenet(
         from epivox.model.densenet.training.study import Study, Unlabelled
         from epivox.model.densenet.training.trainer import Trainer
         from epivox.model.folder import claim_folder
+        from epivox.model.provenance import provenance_notice
         from epivox.model.training.publishing import Naming
         from epivox.tables import read_text
 
+    if keep_folds and keep_folds.resolve().is_relative_to(out.resolve()):
+        raise InputError("--keep-folds must lie outside --out, since it says who was in training")
     examples = select_cohorts(read_manifests(manifests, columns), cohorts)
     tasks = choose_tasks(examples, task or [])
     studied = [one for one in examples if one.task in tasks]
@@ -106,3 +110,4 @@ def densenet(
     )
     study = Study(examples, flagged, tasks, base, unlabelled)
     print(Trainer(study, naming, accelerator, out).train(candidates, keep_folds))
+    typer.echo(provenance_notice(out), err=True)

@@ -28,6 +28,7 @@ def fusion(
         from epivox.model.datasets.manifest import plan_classes, read_manifests, select_cohorts
         from epivox.model.ensemble.training.fusion import train_fusion
         from epivox.model.folder import claim_folder, model_folder
+        from epivox.model.provenance import provenance_notice
         from epivox.model.training.publishing import Naming
         from epivox.tables import read_text
 
@@ -45,3 +46,4 @@ def fusion(
         out,
     )
     print(card)
+    typer.echo(provenance_notice(out), err=True)

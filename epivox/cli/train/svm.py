@@ -44,6 +44,7 @@ def svm(
     with needs_extra("train"):
         from epivox.model.datasets.manifest import plan_classes, read_manifests, select_cohorts
         from epivox.model.folder import claim_folder
+        from epivox.model.provenance import provenance_notice
         from epivox.model.svm.training.fit import SvmRecipe, measure_visits, plan_tasks
         from epivox.model.svm.training.trainer import train_svm
         from epivox.model.training.publishing import Naming
@@ -58,3 +59,4 @@ def svm(
     naming = Naming(name or out.resolve().name, detects or " or ".join(flagged), caveat, text)
     claim_folder(out, "svm")
     print(train_svm(measure_visits(examples, recipe), recipe, naming, out))
+    typer.echo(provenance_notice(out), err=True)

@@ -18,13 +18,8 @@ from epivox.model.evaluation.channels import (
     with_waiting,
 )
 from epivox.model.explanation import Explanation
-from epivox.model.training.provenance import (
-    FILE,
-    Provenance,
-    fingerprints,
-    read_provenance,
-    speaker_groups,
-)
+from epivox.model.provenance import Provenance, read_provenance
+from epivox.model.training.provenance import fingerprints, speaker_groups
 from epivox.progress import parallel
 
 CHANNELS: dict[str, Callable[[Pcm, int], Pcm]] = {
@@ -53,8 +48,8 @@ class Prediction(NamedTuple):
 
 def training_records(folder: Path) -> list[Provenance]:
     """Read the model's own provenance, and that of its members if it has any."""
-    paths = [*folder.glob(FILE), *folder.glob(f"*/{FILE}")]
-    return [record for path in paths if (record := read_provenance(path.parent))]
+    own = read_provenance(folder)
+    return [own, *own.members.values()] if own else []
 
 
 def predict(

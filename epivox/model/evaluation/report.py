@@ -31,6 +31,7 @@ from epivox.model.evaluation.predictions import (
 from epivox.model.evaluation.shortcuts import baselines, matched_aucs, matched_cases
 from epivox.model.folder import model_folder
 from epivox.model.loading import load_screener
+from epivox.model.provenance import provenance_path
 
 _GROUPS: dict[str, Callable[[Prediction], Group]] = {
     "sex": lambda one: (0, one.example.sex),
@@ -98,7 +99,8 @@ def evaluate(
     simulate: bool = True,
 ) -> Report:
     screener = load_screener(name_or_folder)
-    records = training_records(model_folder(name_or_folder))
+    folder = model_folder(name_or_folder)
+    records = training_records(folder)
     model = screener.description
     require_accepted_task([model], [one.task for one in listed])
     examples = [one for one in listed if one.task in model.min_seconds]
@@ -128,7 +130,11 @@ def evaluate(
         for one, row in zip(seen, cases, strict=True)
         if one.example.label == label or not row.positive
     )
-    unchecked = ["The model does not say whom it was trained on, so overlap was not checked."]
+    unchecked = [
+        f"No readable {provenance_path(folder).name} of this version lies beside the model's"
+        " folder, so overlap was not checked. If any of these people were in its training, the"
+        " figures flatter it."
+    ]
     return Report(
         model=model.name,
         model_version=model.version,

@@ -1,43 +1,14 @@
 """This module records whom and what a model was trained on, without ids, paths or voices."""
 
-import hashlib
-import json
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Literal
-
-from pydantic import BaseModel, StringConstraints
 
 from epivox.audio.codec import stream_audio
 from epivox.audio.fingerprint import BYTES, find_same, fingerprint
-from epivox.errors import InputError, validate
 from epivox.model.datasets.manifest import Example
+from epivox.model.folder import read_version
+from epivox.model.provenance import PlainProvenance, Provenance, plain_hash, save_provenance
 from epivox.progress import parallel
-
-FILE = "provenance.json"
-
-
-class Provenance(BaseModel, frozen=True):
-    format: Literal[2]
-    people: list[str]
-    sounds: list[Annotated[str, StringConstraints(pattern=f"^[0-9a-f]{{{2 * BYTES}}}$")]]
-    scores: list[float | None]
-    """Each sound has a score from a model that was trained without its speaker."""
-
-    def has_person(self, person: str) -> bool:
-        return _hash(person) in self._people
-
-    def find_sound(self, sound: bytes) -> int | None:
-        return find_same(sound, self._sounds)
-
-    @cached_property
-    def _people(self) -> set[str]:
-        return set(self.people)
-
-    @cached_property
-    def _sounds(self) -> bytes:
-        return bytes.fromhex("".join(self.sounds))
 
 
 def fingerprints(examples: Sequence[Example]) -> list[bytes]:
@@ -68,11 +39,12 @@ def write_provenance(
     examples: Sequence[Example],
     scores: Sequence[float | None] | None = None,
     sounds: Sequence[bytes] | None = None,
+    members: Mapping[str, Provenance] = {},
 ) -> None:
-    """Write the record of a model's training people and sounds into its folder.
+    """Write the record of a model's training people and sounds beside its finished folder.
 
     `scores` are out-of-fold, one for each example, and None where it was unusable. `sounds` are the
-    examples' fingerprints, if they are at hand.
+    examples' fingerprints, if they are at hand. `members` are an ensemble's records by role.
     """
     given = [None] * len(examples) if scores is None else scores
     rounded = [s if s is None else round(float(s), 5) for s in given]
@@ -80,24 +52,10 @@ def write_provenance(
     rows = sorted(
         zip(sounds or fingerprints(examples), rounded, strict=True), key=lambda row: row[0]
     )
-    provenance = Provenance(
+    record = PlainProvenance(
         format=2,
-        people=sorted({_hash(one.person) for one in examples}),
+        people=sorted({plain_hash(one.person) for one in examples}),
         sounds=[sound.hex() for sound, _ in rows],
         scores=[score for _, score in rows],
     )
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / FILE).write_text(provenance.model_dump_json() + "\n", encoding="utf-8")
-
-
-def read_provenance(folder: Path) -> Provenance | None:
-    try:
-        return validate(Provenance, json.loads((folder / FILE).read_bytes()))
-    except FileNotFoundError:
-        return None
-    except ValueError as error:
-        raise InputError(f"{folder / FILE}: {error}") from None
-
-
-def _hash(person: str) -> str:
-    return hashlib.sha256(f"epivox person {person}".encode()).hexdigest()[:12]
+    save_provenance(folder, record.salted(read_version(folder), members))

@@ -22,6 +22,7 @@ from epivox.model.densenet.training.study import Study
 from epivox.model.densenet.training.tuning import fine_tune
 from epivox.model.evaluation.auc import auc
 from epivox.model.evaluation.false_flags import count_flags, flags_in_markdown
+from epivox.model.folder import CHECKPOINTS
 from epivox.model.training.card import write_card
 from epivox.model.training.cross_validation import Mask
 from epivox.model.training.provenance import write_provenance
@@ -64,8 +65,8 @@ class Trainer:
         )
         everyday = self._everyday_notes(manifest.description, scores, tested & study.everyday)
         card = write_card(manifest.description, method, everyday + self.naming.notes)
-        write_provenance(self.folder, study.examples, scores, study.sounds)
         write_densenet(self.folder, DenseNetModel(manifest, final.weights), card)
+        write_provenance(self.folder, study.examples, scores, study.sounds)
         if keep_folds:
             for fold, one in by_fold.items():
                 write_densenet(keep_folds / str(fold), DenseNetModel(manifest, one.weights), card)
@@ -75,7 +76,7 @@ class Trainer:
 
     @property
     def _checkpoints(self) -> Path:
-        return self.folder / "checkpoints"
+        return self.folder / CHECKPOINTS
 
     def _fit(self, recipe: Recipe, left_out: Sequence[list[int]]) -> list[_Trained]:
         if isinstance(recipe, FrozenRecipe):

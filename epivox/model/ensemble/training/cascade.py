@@ -8,7 +8,6 @@ from epivox.errors import InputError
 from epivox.model.datasets.manifest import Example
 from epivox.model.ensemble.cascade import THRESHOLD, CascadeManifest, cascade_score
 from epivox.model.ensemble.training.members import EnsembleMembers, Member
-from epivox.model.folder import write_folder
 from epivox.model.training.card import write_card
 from epivox.model.training.publishing import Naming, describe
 
@@ -58,6 +57,5 @@ def train_cascade(
     ]
     method = "Each member's out-of-fold scores, and new scores for people whom it never heard."
     card = write_card(description, method, "\n".join([*table, "", naming.notes]))
-    ensemble.copy_into(folder)
-    write_folder(folder, manifest, card)
+    ensemble.write(folder, manifest, card)
     return card

@@ -13,7 +13,6 @@ from epivox.model.ensemble.fusion import FusionManifest, log_odds
 from epivox.model.ensemble.training.members import EnsembleMembers, FingerprintedVisit, Member
 from epivox.model.evaluation.auc import auc
 from epivox.model.evaluation.metrics import auc_gain
-from epivox.model.folder import write_folder
 from epivox.model.training.card import write_card
 from epivox.model.training.cross_validation import deal_folds, out_of_fold_scores
 from epivox.model.training.publishing import Naming, describe
@@ -80,8 +79,7 @@ def train_fusion(
     )
     comparison = _comparison(ensemble.members, visits, x, y, fused)
     card = write_card(description, method, f"{comparison}\n\n{naming.notes}")
-    ensemble.copy_into(folder)
-    write_folder(folder, manifest, card)
+    ensemble.write(folder, manifest, card)
     return card
 
 

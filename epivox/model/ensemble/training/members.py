@@ -1,6 +1,5 @@
 """This module scores people with the members of a fusion or a cascade, never on their training."""
 
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -11,11 +10,11 @@ from epivox.audio.codec import read_audio
 from epivox.errors import InputError
 from epivox.messages import Task
 from epivox.model.datasets.manifest import Example, visits
-from epivox.model.folder import ModelManifest, read_manifest
+from epivox.model.folder import ModelManifest, read_manifest, write_folder
 from epivox.model.loading import load_screener
+from epivox.model.provenance import copy_without_provenance, provenance_path, read_provenance
 from epivox.model.training.provenance import (
     fingerprints,
-    read_provenance,
     speaker_groups,
     write_provenance,
 )
@@ -38,21 +37,24 @@ class Member:
         if read_manifest(folder, ModelManifest).kind not in kinds:
             raise InputError(f"{folder} is not a model of the kind {' or '.join(kinds)}")
         if (provenance := read_provenance(folder)) is None:
-            raise InputError(f"{folder} does not say whom it was trained on: train it again")
-        self._provenance = provenance
+            raise InputError(
+                f"nothing says whom {folder} was trained on: put its record back at"
+                f" {provenance_path(folder)}, or train it again"
+            )
+        self.provenance = provenance
 
     def score(self, visit: FingerprintedVisit) -> float | None:
         """Return the stored out-of-fold score of a person from training, or else a new score."""
         found = [
-            self._provenance.find_sound(sound)
+            self.provenance.find_sound(sound)
             for one, sound in zip(visit.examples, visit.sounds, strict=True)
             if one.task in self.model.min_seconds
         ]
-        if set(found) == {None} and not self._provenance.has_person(visit.examples[0].person):
+        if set(found) == {None} and not self.provenance.has_person(visit.examples[0].person):
             return self.screener.screen(
                 [(e.task, read_audio(e.path)) for e in visit.examples]
             ).score
-        stored = [self._provenance.scores[position] for position in found if position is not None]
+        stored = [self.provenance.scores[position] for position in found if position is not None]
         known = [score for score in stored if score is not None]
         return fmean(known) if known else None
 
@@ -111,8 +113,11 @@ class EnsembleMembers:
             )
         return rows
 
-    def copy_into(self, folder: Path) -> None:
+    def write(self, folder: Path, manifest: ModelManifest, card: str) -> None:
+        """Write the ensemble's folder with its members inside, and one provenance beside it."""
         for role, member in self.members.items():
             if member.folder.resolve() != (folder / role).resolve():
-                shutil.copytree(member.folder, folder / role, dirs_exist_ok=True)
-        write_provenance(folder, self._examples, sounds=self._sounds)
+                copy_without_provenance(member.folder, folder / role)
+        write_folder(folder, manifest, card)
+        records = {role: member.provenance for role, member in self.members.items()}
+        write_provenance(folder, self._examples, sounds=self._sounds, members=records)

@@ -29,6 +29,10 @@ _ROOMS = (
     "These figures hold for recordings made as the training ones were. The features also hear the"
     " room and the microphone, so run `epivox evaluate` on recordings from where it will be used."
 )
+_VECTORS = (
+    "The weights hold support vectors, which are features of single training recordings. Someone"
+    " who has one of those recordings can tell that it was in training, and in which class."
+)
 _LICENCE = (
     "**For research only.** Its features come from openSMILE, whose licence bars their use in a"
     " product, free or paid, without a commercial licence from audEERING."
@@ -75,17 +79,18 @@ def train_svm(
         *describe_cohorts([visit.examples[0] for visit in everyone]).warnings,
         *_discards(everyone),
         _ROOMS,
+        _VECTORS,
         *([_LICENCE] if recipe.features == "compare" else []),
         naming.notes,
     ]
     card = write_card(description, method, "\n\n".join(notes))
+    write_folder(folder, manifest, card, {WEIGHTS: weights})
     write_provenance(
         folder,
         [one for visit in everyone for one in visit.examples],
         [score for visit, score in zip(everyone, scores, strict=True) for _ in visit.examples],
         [sound for visit in everyone for sound in visit.sounds],
     )
-    write_folder(folder, manifest, card, {WEIGHTS: weights})
     return card
 
 
