@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 
 T = TypeVar("T", bound=BaseModel)
 
+ANY_REMEDY = "run epivox doctor, and read the log"
 _MISMATCH = "string_pattern_mismatch"
 
 
@@ -18,8 +19,16 @@ class InputError(ValueError):
 class UnavailableError(RuntimeError):
     """A service, the store or the queue failed.
 
-    The call may have taken effect, and is safe to repeat.
+    The call may have taken effect, and is safe to repeat. `remedy` tells an operator what to do.
     """
+
+    def __init__(self, message: str = "", remedy: str = ANY_REMEDY) -> None:
+        super().__init__(message)
+        self.remedy = remedy
+
+
+class UnconfirmedError(UnavailableError):
+    """A screening was handed to the queue, which did not say whether it has kept it."""
 
 
 class BusyError(UnavailableError):

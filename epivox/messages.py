@@ -99,6 +99,8 @@ class Screening(BaseModel, frozen=True):
     """The person also agreed that the recordings may be kept, to train models on."""
     accepted_at: AwareDatetime | None = None
     """A gateway accepted it at this time, from which the wait for its result is measured."""
+    date_in_doubt: bool = False
+    """The clock that dated it is suspect, so it is held until someone gives its real day."""
 
     @property
     def key(self) -> str:

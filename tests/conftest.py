@@ -15,7 +15,7 @@ from epivox.store.redis import RedisStore
 from epivox.store.sqlite import SqliteStore
 from epivox.streams.visit.script import ENGLISH
 from tests.intake.callers import TONES_HZ
-from tests.support.builders import hiss, speak, wav
+from tests.support.builders import hiss, new_store, speak, wav
 from tests.support.deployments import Cluster, SingleMachine
 from tests.support.programs import ROOT, kafka_broker, program, redis_server
 from tests.support.released import unpack_release
@@ -92,10 +92,10 @@ def shared_redis(tmp_path_factory):
 @pytest.fixture(params=["sqlite", "redis"])
 def store(request, tmp_path):
     if request.param == "sqlite":
-        return SqliteStore(tmp_path / "epivox.sqlite")
+        return new_store(SqliteStore(tmp_path / "epivox.sqlite"))
     url = request.getfixturevalue("shared_redis").url
     redis.Redis.from_url(url).flushall()
-    return RedisStore(url)
+    return new_store(RedisStore(url))
 
 
 @pytest.fixture(scope="session")
@@ -116,7 +116,15 @@ def cluster(tmp_path_factory, kafka, tones):
 @pytest.fixture(params=["single_machine", "cluster"])
 def deployment(request):
     """Shared between tests, so each test uses regions and devices of its own."""
-    return request.getfixturevalue(request.param)
+    (deployment := request.getfixturevalue(request.param)).forget_sounds()
+    return deployment
+
+
+@pytest.fixture(autouse=True)
+def _forget_sounds(request):
+    """A shared deployment must not take one test's audio for a copy of another's."""
+    for name in {"single_machine", "cluster", "service"} & set(request.fixturenames):
+        request.getfixturevalue(name).forget_sounds()
 
 
 @pytest.fixture(scope="module")

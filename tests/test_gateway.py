@@ -16,7 +16,7 @@ from epivox.surveillance.devices import register_device
 from epivox.web import create_app
 from epivox.workers.scoring import Scorer
 from epivox.workers.screeners import OwnModel, Screeners
-from tests.support.builders import hiss, screening, wav
+from tests.support.builders import hiss, new_store, outcomes_by_cell, screening, wav
 from tests.support.deployments import bearer
 
 AUDIO = wav(hiss(1))
@@ -24,7 +24,7 @@ AUDIO = wav(hiss(1))
 
 class Gateway:
     def __init__(self, folder, screener):
-        self.store, self.spool = SqliteStore(folder / "db"), Spool(folder / "spool")
+        self.store, self.spool = new_store(SqliteStore(folder / "db")), Spool(folder / "spool")
         self.scorer = Scorer(self.store, screeners := Screeners(self.store, [OwnModel(screener)]))
         screeners.announce()
         self.intake = Intake(self.store, self.spool)
@@ -78,6 +78,7 @@ def test_the_same_id_changes_nothing_even_after_its_result_expired(gateway):
     first = gateway.post(id="a").json()
     assert gateway.post([("speech", wav(hiss(2)))], id="a").json() == first
     gateway.spool.drain(gateway.scorer.handle)
+    assert outcomes_by_cell(gateway.store) == [{"unusable": 1}]
     gateway.store.expire(time.time() + 60 * 86_400)
     assert gateway.post(id="a").json() == first
     assert not gateway.queued()
@@ -122,6 +123,7 @@ def test_a_refusal_names_the_cause_and_keeps_nothing(gateway, change, status, ca
     assert cause in reply.text
     assert not gateway.queued()
     assert not gateway.store.results.all()
+    assert not gateway.store.pending.all()
 
 
 def test_only_devices_submit(gateway):

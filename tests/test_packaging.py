@@ -41,7 +41,7 @@ def test_an_install_outside_the_checkout_serves_and_scores(requirement, tmp_path
         token = machine.start().add_device("clinic", "north")
         [answer] = machine.answers(token, machine.send(token, [voice]))
         assert 0 < answer["results"][0]["score"] < 1
-        page.goto(machine.link)
+        page.goto(machine.printed_link)
         page.locator("[data-region=north]").first.wait_for()
         assert '".[kiosk]"' in machine.cli("kiosk", check=False).stderr
         assert '".[cluster]"' in machine.cli("worker", check=False).stderr

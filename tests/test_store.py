@@ -159,13 +159,11 @@ def test_a_later_format_is_refused(store):
 
 def test_tokens_are_hashed_and_can_end(store):
     device, person = Grant(name="x", role="device"), Grant(name="x", role="admin")
-    tokens = [issue_token(store, device), issue_token(store, person, timedelta(days=1))]
+    tokens = [issue_token(store, device), issue_token(store, person)]
     assert [find_grant(store, token) for token in tokens] == [device, person]
     assert not any(token in str(store.tokens.all()) for token in tokens)
     revoke_tokens(store, "x", of_device=True)
     assert [find_grant(store, token) for token in tokens] == [None, person]
-    store.expire(time.time() + 2 * DAY_S)
-    assert find_grant(store, tokens[1]) is None
 
 
 def test_a_region_has_one_spelling_and_one_time_zone(store):

@@ -11,6 +11,7 @@ import typer
 
 from epivox.cli import (
     backup,
+    clock,
     dashboard,
     demo,
     device,
@@ -20,6 +21,7 @@ from epivox.cli import (
     grafana,
     kiosk,
     lab,
+    losses,
     manifest,
     model,
     region,
@@ -51,6 +53,8 @@ for command in (
     grafana.grafana,
     evaluate.evaluate,
     doctor.doctor,
+    losses.losses,
+    clock.clock,
     backup.backup,
     backup.restore,
     withdraw.withdraw,
@@ -78,11 +82,14 @@ def _options(
 
 
 def main() -> None:
-    from epivox.errors import InputError, UnavailableError
+    from epivox.errors import ANY_REMEDY, InputError, UnavailableError
 
     # Work is spread by recording. More threads inside each would fight over the same cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="epivox")
-    except (InputError, UnavailableError, OSError) as error:
+    except UnavailableError as error:
+        mend = f". To mend it, {error.remedy}" if error.remedy != ANY_REMEDY else ""
+        sys.exit(f"epivox: {error}{mend}")
+    except (InputError, OSError) as error:
         sys.exit(f"epivox: {error}")

@@ -29,10 +29,10 @@ def _new_store(settings: "Settings") -> "Store":
     def holds_real_data(old: "Store") -> bool:
         return not old.is_simulated() and bool(old.regions.all(limit=1))
 
-    if holds_real_data(local_store(settings)):
+    if settings.sqlite_file.exists() and holds_real_data(local_store(settings)):
         raise InputError(f"{settings.data} holds real data: use another --data")
     gc.collect()  # closes the old store's files
-    for file in settings.data.glob("epivox.sqlite*"):
+    for file in settings.data.glob("*.sqlite*"):
         file.unlink(missing_ok=True)
     store = local_store(settings)
     store.simulated.put(ONLY, True)

@@ -19,14 +19,15 @@ def add(
     data: Data = None,
 ) -> None:
     """Register a device, and print its token."""
-    from epivox.cli.adapters import chosen_store
+    from epivox.cli.adapters import journalled_store
     from epivox.errors import validate
     from epivox.store.records import Device, Region
     from epivox.surveillance.devices import add_device
 
     device = validate(Device, {"name": name, "region": region, "channel": channel})
     zone = validate(Region, {"code": region, "timezone": timezone}).timezone if timezone else None
-    home, token = add_device(chosen_store(data), device, zone, replace=replace)
+    with journalled_store(data, create=True) as store:
+        home, token = add_device(store, device, zone, replace=replace)
     typer.echo(f"{device.name} counts in {home.code}, by days in {home.timezone}.", err=True)
     typer.echo("Its token is shown only now:", err=True)
     print(token)
@@ -44,7 +45,8 @@ def list_devices(data: Data = None) -> None:
 @app.command()
 def remove(name: str, data: Data = None) -> None:
     """Retire a device and revoke its token. Its screenings stay counted."""
-    from epivox.cli.adapters import chosen_store
+    from epivox.cli.adapters import journalled_store
     from epivox.surveillance.devices import retire_device
 
-    retire_device(chosen_store(data), name)
+    with journalled_store(data) as store:
+        retire_device(store, name)

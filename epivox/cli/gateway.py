@@ -1,4 +1,3 @@
-from datetime import timedelta
 from typing import TYPE_CHECKING
 
 from epivox.cli.options import Host, Port, needs_extra
@@ -20,14 +19,11 @@ def gateway(host: Host = None, port: Port = None) -> None:
         from epivox.cli.listener import Listener
         from epivox.cli.logs import start_logging
         from epivox.cli.settings import load_settings
-        from epivox.streams.queues.kafka import KafkaQueue
         from epivox.web import create_app
 
     settings = load_settings(host=host, port=port)
     start_logging(settings.log_format)
-    store = adapters.wait_for(lambda: adapters.cluster_store(settings))
-    topic = adapters.cluster_topic(settings)
-    queue = adapters.wait_for(lambda: KafkaQueue(topic))
+    store, queue, _ = adapters.join_cluster(settings)
     listener = Listener(settings, 8400)
     print(f"Gateway: {listener.url}", flush=True)
     listener.serve(create_app(*ways_in(settings, store, queue)))
@@ -62,7 +58,7 @@ def ways_in(settings: "Settings", store: "Store", queue: "Queue") -> list["APIRo
         intake, PromptAudio(folder), settings.dialled_regions, settings.keypad_regions
     )
     routers = [gateway_routes(intake), browser_routes(intake), plain_routes(call_router)]
-    routers.append(monitoring_routes(store, queue.waiting))
+    routers.append(monitoring_routes(store, queue))
     if settings.twilio_auth_token or settings.audiosocket_port:
         call_router.prompt_audio.at(8000)  # a missing recording should stop the start, not a call
     if settings.twilio_auth_token and settings.public_url:
@@ -74,13 +70,12 @@ def ways_in(settings: "Settings", store: "Store", queue: "Queue") -> list["APIRo
     return routers
 
 
-def local_links(store: "Store", url: str) -> dict[str, str]:
-    """Return what a single machine prints about its ways in, by title."""
+def kiosk_link(store: "Store", url: str) -> str:
+    """Return a link that makes one browser a single machine's kiosk."""
     from epivox.store.records import Device, Grant
-    from epivox.surveillance.access import issue_token
+    from epivox.surveillance.access import issue_sign_in_code
     from epivox.surveillance.devices import register_device
 
     if store.devices.get(_BROWSER) is None:
         register_device(store, Device(name=_BROWSER, region="local", channel="browser"), None)
-    token = issue_token(store, Grant(name=_BROWSER, role="device"), timedelta(days=30))
-    return {"Uploads": url, "Kiosk": f"{url}/kiosk#token={token}"}
+    return f"{url}/kiosk#code={issue_sign_in_code(store, Grant(name=_BROWSER, role='device'))}"

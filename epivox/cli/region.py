@@ -20,7 +20,8 @@ def import_table(
     from epivox.surveillance.region_import import import_regions
     from epivox.tables import read_table
 
-    regions = import_regions(chosen_store(data), read_table(table, columns))
+    rows = read_table(table, columns)  # first, so that a bad file creates no store
+    regions = import_regions(chosen_store(data, create=True), rows)
     zones = ", ".join(sorted({region.timezone.key for region in regions}))
     below = sum(region.parent is not None for region in regions)
     print(f"Imported {len(regions)} regions, {below} with a parent. Days count in {zones}.")

@@ -1,7 +1,6 @@
-from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from epivox.cli.gateway import local_links, ways_in
+from epivox.cli.gateway import kiosk_link, ways_in
 from epivox.cli.options import Data, Device, Host, Models, Port, needs_extra
 from epivox.cli.worker import Shadows
 
@@ -39,7 +38,7 @@ def run_machine(
     open_store: "Callable[[Settings], Store]",
     on_ready: "Callable[[Store, str], None] | None" = None,
 ) -> None:
-    """Run a single machine. `on_ready` gets the store and the dashboard's link, once it is up."""
+    """Run a single machine. Once it is up, `on_ready` gets the store and a dashboard link."""
     with needs_extra("server"):
         from epivox.cli import adapters
         from epivox.cli.listener import Listener
@@ -48,18 +47,24 @@ def run_machine(
         from epivox.dashboards.routes import dashboard_routes
         from epivox.progress import cores
         from epivox.store.records import Grant
+        from epivox.streams.queues.journal_file import JournalFile
         from epivox.streams.queues.spool import Spool
-        from epivox.surveillance.access import issue_token
+        from epivox.surveillance.access import cancel_sign_in_codes, issue_sign_in_code
+        from epivox.surveillance.journal import follow_journal
+        from epivox.surveillance.losses import find_losses
+        from epivox.surveillance.readiness import clock_obstacle
         from epivox.web import create_app
+        from epivox.web.sign_in import sign_in_routes
         from epivox.workers.background import repeat
-        from epivox.workers.upkeep import start_upkeep
+        from epivox.workers.upkeep import PERIOD_S, start_bookkeeping, start_upkeep
 
     start_logging(settings.log_format)
     listener = Listener(settings, 8400)
     settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
     spool = Spool(settings.data / "spool", beside_store=True)
     spool.claim()
-    store = open_store(settings)
+    store, journal = open_store(settings), JournalFile(settings.journal_file)
+    follow_journal(store, journal)
     jobs = settings.jobs or min(8, cores())
     scorers = scoring_processes(settings, jobs)
     scorers.start_one()
@@ -68,18 +73,29 @@ def run_machine(
         spool.drain(scorers.ask)
         spool.wait(1)
 
-    # In the fragment, the token reaches neither the server's log nor a proxy.
-    token = issue_token(store, Grant(name="serve", role="analyst"), timedelta(days=30))
-    dashboard = f"{listener.url}/#token={token}"
-    app = create_app(*ways_in(settings, store, spool), dashboard_routes(store))
+    def look_for_losses() -> None:
+        find_losses(store, spool.missing, backlog=spool.waiting() > 3 * jobs)
+
+    def dashboard_link() -> str:
+        """In the fragment, the code reaches neither the server's log nor a proxy."""
+        code = issue_sign_in_code(store, Grant(name="serve", role="analyst"))
+        return f"{listener.url}/#code={code}"
+
+    cancel_sign_in_codes(store)
+    routes = *ways_in(settings, store, spool), dashboard_routes(store), sign_in_routes(store)
     if on_ready:
-        on_ready(store, dashboard)
+        on_ready(store, dashboard_link())
     for _ in range(jobs):
         repeat(score, pause_s=0)
+    repeat(look_for_losses, pause_s=PERIOD_S)
+    start_bookkeeping(store, journal)
     start_upkeep(store, adapters.archive(settings), settings.false_watches_per_year)
 
+    if obstacle := clock_obstacle(store):
+        print(f"Warning:   {obstacle}")
+    print("Each link below signs in one browser, and must be opened within an hour.")
     print(f"Data:      {settings.data}")
-    for title, link in local_links(store, listener.url).items():
-        print(f"{title + ':':<10} {link}")
-    print(f"Dashboard: {dashboard}", flush=True)
-    listener.serve(app)
+    print(f"Uploads:   {listener.url}")
+    print(f"Kiosk:     {kiosk_link(store, listener.url)}")
+    print(f"Dashboard: {dashboard_link()}", flush=True)
+    listener.serve(create_app(*routes))

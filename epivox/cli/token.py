@@ -18,17 +18,18 @@ def add(
     data: Data = None,
 ) -> None:
     """Give a person a token, and print it."""
-    from epivox.cli.adapters import chosen_store
+    from epivox.cli.adapters import journalled_store
     from epivox.errors import validate
     from epivox.store.records import Grant
     from epivox.surveillance.access import issue_token, revoke_tokens
 
     grant = validate(Grant, {"name": name, "role": role})
-    store = chosen_store(data)
-    if replace:
-        revoke_tokens(store, grant.name, of_device=False)
+    with journalled_store(data, create=True) as store:
+        if replace:
+            revoke_tokens(store, grant.name, of_device=False)
+        token = issue_token(store, grant)
     typer.echo(f"The {role} token of {grant.name} is shown only now:", err=True)
-    print(issue_token(store, grant))
+    print(token)
 
 
 @app.command("list")
@@ -44,9 +45,10 @@ def list_tokens(data: Data = None) -> None:
 @app.command()
 def revoke(name: str, data: Data = None) -> None:
     """End every token of a person."""
-    from epivox.cli.adapters import chosen_store
+    from epivox.cli.adapters import journalled_store
     from epivox.errors import InputError
     from epivox.surveillance.access import revoke_tokens
 
-    if not revoke_tokens(chosen_store(data), name, of_device=False):
-        raise InputError(f"{name} holds no token")
+    with journalled_store(data) as store:
+        if not revoke_tokens(store, name, of_device=False):
+            raise InputError(f"{name} holds no token")

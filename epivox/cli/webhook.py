@@ -42,10 +42,11 @@ def list_addresses(data: Data = None) -> None:
 @app.command()
 def remove(webhook_id: Annotated[str, typer.Argument(metavar="ID")], data: Data = None) -> None:
     """Remove an address, and drop what waits for it."""
-    from epivox.cli.adapters import chosen_store
+    from epivox.cli.adapters import journalled_store
     from epivox.errors import InputError
+    from epivox.surveillance.alerts.webhooks import remove_webhook
 
-    addresses = chosen_store(data).webhooks
-    if not addresses.get(webhook_id):
-        raise InputError(f"there is no webhook {webhook_id}; `epivox webhook list` shows the ids")
-    addresses.delete(webhook_id)
+    with journalled_store(data) as store:
+        if not remove_webhook(store, webhook_id):
+            hint = "`epivox webhook list` shows the ids"
+            raise InputError(f"there is no webhook {webhook_id}; {hint}")

@@ -108,6 +108,10 @@ class DashboardCalls(Transport):
         """List the latest messages that could not be scored."""
         return self._list("/v1/rejections", "rejections")
 
+    def losses(self) -> Json:
+        """Return the latest screenings that were accepted and lost, and the number `matching`."""
+        return self._get("/v1/losses")
+
     def webhooks(self) -> list[Json]:
         """List the addresses that are told of alerts. This needs an admin's token."""
         return self._list("/v1/webhooks", "webhooks")
@@ -125,7 +129,7 @@ class DashboardCalls(Transport):
         return self._get("/healthz")
 
     def ready(self) -> Json:
-        """Check that the server reaches its store and queue, or raise `UnavailableError`."""
+        """Check that screenings can be counted, or raise `UnavailableError` with the cause."""
         return self._get("/readyz")
 
     def metrics(self) -> str:

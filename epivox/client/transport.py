@@ -1,5 +1,6 @@
 """The transport sends the client's requests, retries them, and turns refusals into errors."""
 
+from email.utils import formatdate
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -83,7 +84,8 @@ class Transport:
 
     def _try_once(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:
-            reply = self._http.request(method, path, **options)
+            now = {"Date": formatdate(usegmt=True)}  # by this a gateway notices a wrong clock
+            reply = self._http.request(method, path, headers=now, **options)
         except httpx.RequestError as error:
             cause = str(error) or type(error).__name__
             raise _RetryLaterError(f"cannot be reached: {cause}") from error

@@ -20,17 +20,18 @@ from epivox.errors import InputError
 from epivox.files import whole_file
 from epivox.progress import file_with_progress
 from epivox.store import migrations
-from epivox.store.base import Store
+from epivox.store.base import ONLY, Store
 from epivox.store.changes import Block, Change, Count, Marker, Put
 from epivox.store.counts import UNSEEN_SERIES
 from epivox.store.loading import load, unfinished_source
 from epivox.store.migrations import format1
+from epivox.store.records import Bookmark
 
 BACKUP_VERSION = 2
 _LEFT_OUT = {
-    *("format", "loading"),  # these describe one store
-    *("turn", "attempts", "worker", "queue", "running-pass", "pass-memory"),  # running processes
-    *("call", "call-used", "caller", "caller-key"),  # their deletion protects callers
+    *("format", "loading", "bookmark", "clock"),  # these describe one store
+    *("turn", "attempts", "worker", "stall", "queue", "running-pass", "pass-memory"),  # processes
+    *("call", "call-used", "caller", "caller-key", "sign-in"),  # their deletion protects people
 }
 _DAMAGE = gzip.BadGzipFile, zlib.error, EOFError, ValidationError
 
@@ -41,18 +42,21 @@ class Header(BaseModel):
     store_format: int = migrations.FORMAT
     id: str = Field(default_factory=lambda: secrets.token_hex(8))
     made: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    bookmark: Bookmark = Bookmark()
+    skipped_s: float = 0
 
 
 def write_backup(store: Store, path: Path) -> int:
     """Return the number of rows. The file appears only once it is whole, for its owner alone."""
-    total = 0
+    bookmark = store.bookmark.get(ONLY) or Bookmark()  # first, so that it claims no later event
+    total, header = 0, Header(bookmark=bookmark, skipped_s=store.clock.skipped_s())
     with (
         whole_file(path) as file,
         file_with_progress(file, "write", "Writing") as raw,
         gzip.GzipFile("", "wb", 0, raw) as out,  # only for its checksum: each part is compressed
         closing(store.dump()) as dump,
     ):
-        out.write(f"{Header().model_dump_json()}\n".encode())
+        out.write(f"{header.model_dump_json()}\n".encode())
         for change in filter(None, map(_history, dump)):
             total += len(change)
             parts = msgpack.packb([change.puts, change.counts, change.blocks, change.markers])
@@ -73,8 +77,11 @@ def restore_backup(store: Store, path: Path) -> Header:
                 raise InputError("the store has counts already: restore into a new one")
     elif source != header.id:
         raise InputError("the store is half restored from another backup: start with a new store")
+    store.bookmark.delete(ONLY)  # without one, workers wait
+    store.clock.restart(header.skipped_s)
     found = _read(path, read, "Restoring")
     load(store, header.id, format1.convert(found) if header.version == 1 else found)
+    store.bookmark.put(ONLY, header.bookmark)
     return header
 
 
@@ -92,17 +99,9 @@ def read_header(path: Path) -> Header:
 
 
 def _history(change: Change) -> Change:
-    """Leave out what is no part of the history.
-
-    A pending result is left out with its audio, so that its device may send it again.
-    """
+    """Leave out what is no part of the history."""
     return Change(
-        puts=[
-            put
-            for put in change.puts
-            if put.kind not in _LEFT_OUT
-            and not (put.kind == "result" and str(put.text).startswith('{"status":"pending"'))
-        ],
+        puts=[put for put in change.puts if put.kind not in _LEFT_OUT],
         counts=[c for c in change.counts if not c.series.startswith(("metrics/", UNSEEN_SERIES))],
         blocks=change.blocks,
         markers=change.markers,

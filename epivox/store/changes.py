@@ -49,9 +49,9 @@ class Block(NamedTuple):
 
 
 class Marker(NamedTuple):
-    """The key of a screening that was counted, in 32 hexadecimal digits.
+    """The key of a screening or a sound that was counted, in 32 hexadecimal digits.
 
-    Of two markers with one key, the one that expires later stays.
+    Of two markers with one key, the one that expires later stays. Day 0 deletes the marker.
     """
 
     key: str

@@ -1,7 +1,6 @@
 """Collections and tallies give types to the store's documents and rows of numbers."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -17,6 +16,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+ONLY = "only"
+"""This is the key in a collection that holds a single document."""
+
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -29,7 +31,7 @@ class Watched(NamedTuple, Generic[T]):
 
 @dataclass(frozen=True)
 class Collection(Generic[T]):
-    """A collection holds the documents of one kind, as JSON. Only `change_to_*` do not block."""
+    """A collection holds the documents of one kind, as JSON. Only `change_to_*` write nothing."""
 
     store: "Store"
     kind: str
@@ -49,10 +51,14 @@ class Collection(Generic[T]):
             for key, text in zip(keys, self.store.read(self.kind, keys), strict=True)
         ]
 
-    def all(self, limit: int | None = None) -> dict[str, T]:
-        """Return the documents by key. Those that expire last come first."""
+    def all(self, limit: int | None = None, *, oldest_first: bool = False) -> dict[str, T]:
+        """Return the documents by key. By default, those that expire last come first."""
         parse = _adapter(self.type).validate_json
-        return {key: parse(text) for key, text in self.store.read_all(self.kind, limit).items()}
+        texts = self.store.read_all(self.kind, limit, oldest_first)
+        return {key: parse(text) for key, text in texts.items()}
+
+    def count(self) -> int:
+        return self.store.count(self.kind)
 
     def put(self, key: str, document: T, lifetime: timedelta | None = None) -> None:
         self.store.commit(self.change_to_put(key, document, lifetime))
@@ -77,7 +83,7 @@ class Collection(Generic[T]):
 
     def change_to_put(self, key: str, document: T, lifetime: timedelta | None = None) -> Change:
         lifetime = lifetime or self.lifetime
-        expires = time.time() + lifetime.total_seconds() if lifetime else math.inf
+        expires = self.store.clock.lifetime_s() + lifetime.total_seconds() if lifetime else math.inf
         return Change([Put(self.kind, key, self._text(document), expires)])
 
     def change_to_delete(self, key: str) -> Change:

@@ -21,6 +21,7 @@ Role = Literal["device", "monitor", "viewer", "analyst", "admin"]
 SignalKind = Literal["alert", "watch", "fault", "silent"]
 Level = Literal["alert", "watch", "fault", "usual", "learning", "experimental", "no_data"]
 """The most urgent level comes first."""
+EventKind = Literal["counted", "withdrawn", "token revoked", "webhook removed"]
 ModelState = Literal["live", "shadow", "retired"]
 Version = tuple[str, str]
 """A model is known by its name and its version."""
@@ -34,13 +35,12 @@ class Entry(BaseModel, frozen=True):
     score_bin: int | None
     class_index: int | None = None
     repeat: bool = False
-    """The caller has already been counted this week, so this enters no rate."""
+    """The caller or the very sound has been counted lately, so this enters no rate."""
 
 
 class Result(BaseModel, frozen=True):
     """A result is the record of one screening."""
 
-    status: Literal["pending", "done"]
     entries: list[Entry] = []
     shadow: list[Entry] = []
     """The verdicts of models on trial are counted, but are not told to the person."""
@@ -50,10 +50,70 @@ class Result(BaseModel, frozen=True):
     """It claims this impossible time, and is not counted until someone gives the real day."""
     kept_until: date | None = None
     """Its recordings are kept for training until this day."""
+    sounds: list[str] = []
+    """These keyed digests of its audio keep copies from counting, until it is taken back."""
 
     @property
     def counted(self) -> list[Entry]:
         return [] if self.held else [*self.entries, *self.shadow]
+
+
+class Pending(BaseModel, frozen=True):
+    """A gateway has taken a screening, which no worker has finished yet."""
+
+    device: str | None
+    at: datetime
+    place: str | None = None
+    """The queue has confirmed that it holds the screening there."""
+
+
+class Loss(BaseModel, frozen=True):
+    """A screening was accepted, and is neither counted nor in the queue.
+
+    A loss without a referral code stands for screenings that cannot be named.
+    """
+
+    reason: str
+    at: datetime
+    """The screening was accepted or counted at this time, or else the loss was noticed."""
+    referral_code: str | None = None
+    device: str | None = None
+
+
+class Event(BaseModel, frozen=True):
+    """An event is something that a store must not forget by going back in time."""
+
+    kind: EventKind
+    key: str
+    """This is a screening's key, a referral code, or the hash of a token or a secret."""
+    at: datetime
+    device: str | None = None
+    region: str | None = None
+    """A withdrawal reaches only this region. None stands for everywhere."""
+
+
+class Bookmark(BaseModel, frozen=True):
+    """The store is known to hold every event up to this page of the journal."""
+
+    position: int = 0
+    page: str | None = None
+
+
+class ClockState(BaseModel, frozen=True):
+    seen: datetime | None = None
+    skipped_s: float = 0
+    """This is the sum of the jumps that a person has confirmed."""
+    jumped_to: datetime | None = None
+    """A machine's clock said this when the present jump was first noticed."""
+
+
+class Caller(BaseModel, frozen=True):
+    """A caller was counted on this day, as one of a group that hides which screening it was."""
+
+    day: date
+    group: str = ""
+    withdrawals: int = 0
+    """By then, this many of the group's calls had been withdrawn."""
 
 
 class Rejection(BaseModel, frozen=True):
@@ -73,6 +133,14 @@ class Withdrawal(BaseModel, frozen=True):
 
 class Presence(BaseModel, frozen=True):
     at: datetime
+
+
+class Stall(BaseModel, frozen=True):
+    """A worker cannot go on, for this reason."""
+
+    at: datetime
+    fact: str
+    remedy: str
 
 
 class Attempts(BaseModel, frozen=True):
@@ -104,6 +172,8 @@ class Heartbeat(BaseModel, frozen=True):
     """It is None while the device has no microphone."""
     capture: dict[str, str] = {}
     """This says how the device records, such as with which audio settings of a browser."""
+    empty_at: datetime | None = None
+    """At this time it last reported that no screening waited."""
 
 
 class Grant(BaseModel, frozen=True):
@@ -282,6 +352,7 @@ class Offsets(BaseModel, frozen=True):
     """Below these offsets of a topic's partitions, every message was scored or reported lost."""
 
     offsets: dict[int, int]
+    topic_id: str | None = None
 
 
 class Loading(BaseModel, frozen=True):

@@ -10,29 +10,30 @@ epivox2:periods:SERIES       sorted set  each PERIOD that has rows, in text orde
 epivox2:blocks:SERIES        hash        period -> block
 epivox2:sweep                hash        how far the hourly expiry has come
 epivox2:dumping              string      set while a backup reads; counting waits for it
+epivox2:barrier              string      written only to find out how far the replicas have come
 """
 
 import secrets
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgpack
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
-from epivox.errors import InputError, UnavailableError
+from epivox.errors import UnavailableError
 from epivox.store.base import PER_SCREENING, Store, StoredSeries
 from epivox.store.changes import Block, Change, Count, Marker, Put
 from epivox.store.compression import compress, decompress
+from epivox.store.redis_primary import Primary
 
 _SCRIPTS = {
     # The first line makes a full Redis refuse the whole script, instead of stopping it halfway.
     "commit": ("#!lua", "markers.lua", "commit.lua"),
     "counts": ("#!lua flags=no-writes", "counts.lua"),
+    "are_marked": ("#!lua flags=no-writes", "markers.lua", "are_marked.lua"),
     "find_markers": ("#!lua flags=no-writes", "markers.lua", "find_markers.lua"),
     "drop_counts": ("#!lua flags=allow-oom", "drop_counts.lua"),
     "expire": ("#!lua flags=allow-oom", "expire.lua"),
@@ -41,23 +42,26 @@ _RENEW = """
 return redis.call('GET', KEYS[1]) == ARGV[1] and redis.call('EXPIRE', KEYS[1], ARGV[2])
 """
 _DUMPING, _DUMPING_S = "epivox2:dumping", 30
+_SAFE = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
+_NEARLY_FULL = 0.98
 
 
 class RedisStore(Store):
     """This store needs Redis 7, with `appendfsync always` and `maxmemory-policy noeviction`."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(
+        self,
+        url: str,
+        sentinels: list[str] | None = None,
+        sentinel_password: str | None = None,
+        *,
+        may_forget: bool = False,
+    ) -> None:
         super().__init__()
-        try:
-            self._client = redis.Redis.from_url(
-                url,
-                socket_timeout=10,
-                socket_connect_timeout=5,
-                retry=Retry(NoBackoff(), 1),  # replaces a connection that a restart closed
-            )
-        except ValueError:
-            raise InputError("the Redis URL must look like redis://:PASSWORD@HOST:6379") from None
-        self._scripts = {name: self._client.register_script(_script(name)) for name in _SCRIPTS}
+        self._primary, self._may_forget = Primary(url, sentinels, sentinel_password), may_forget
+        self.connection = self._primary.connection
+        with self.connection() as client:
+            self._scripts = {name: client.register_script(_script(name)) for name in _SCRIPTS}
 
     def commit(self, change: Change) -> bool:
         # Two builds of zlib may compress a text differently, so the script expects what is there.
@@ -87,8 +91,8 @@ class RedisStore(Store):
         }
         return bool(self._run("commit", for_lua | {"counts": change.counts}))
 
-    def is_marked(self, key: str) -> bool:
-        return bool(self._run("find_markers", bytes.fromhex(key)))
+    def are_marked(self, keys: Sequence[str]) -> list[bool]:
+        return list(map(bool, self._run("are_marked", list(map(bytes.fromhex, keys)))))
 
     def marked_keys(self, prefix: str) -> list[str]:
         found = (key.hex() for key in self._run("find_markers", bytes.fromhex(prefix[:14])))
@@ -116,12 +120,18 @@ class RedisStore(Store):
             texts = client.hmget(f"epivox2:documents:{kind}", keys) if keys else []
         return [None if text is None else text.decode() for text in texts]
 
-    def read_all(self, kind: str, limit: int | None) -> dict[str, str]:
+    def read_all(self, kind: str, limit: int | None, oldest_first: bool) -> dict[str, str]:
         assert kind not in PER_SCREENING
         with self.connection() as client:
-            keys = _decoded(client.zrevrange(f"epivox2:expiry:{kind}", 0, (limit or 0) - 1))
+            index = f"epivox2:expiry:{kind}"
+            keys = _decoded(client.zrange(index, 0, (limit or 0) - 1, desc=not oldest_first))
         pairs = zip(keys, self.read(kind, keys), strict=True)
         return {key: text for key, text in pairs if text is not None}
+
+    def count(self, kind: str) -> int:
+        assert kind not in PER_SCREENING
+        with self.connection() as client:
+            return int(client.hlen(f"epivox2:documents:{kind}"))
 
     def dump(self) -> Generator[Change]:
         """Yield the store while counting is held up, since a client cannot read a snapshot."""
@@ -174,40 +184,43 @@ class RedisStore(Store):
                 yield Change([Put(kind, key, text, end) for key, text, (_, end) in found if text])
 
     def expire(self, now: float) -> None:
-        while self._run("expire", now):
-            pass
+        memory = self.server_state()
+        urgent = 0 < memory["maxmemory"] * _NEARLY_FULL < memory["used_memory"]
+        while self._run("expire", [now, urgent]):
+            urgent = False
+
+    def await_replicas(self) -> None:
+        self._primary.await_replicas()
+
+    def require_safe(self) -> None:
+        if not self._may_forget and (unsafe := self.unsafe_settings()):
+            fact = "Redis can forget counted screenings"
+            raise UnavailableError(fact, f"set {', '.join(unsafe)}")
 
     def unsafe_settings(self) -> list[str]:
-        """Return the settings to change so that Redis keeps every write, if the host shows them."""
-        safe = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
-        with self.connection() as client:
-            try:
-                found = client.config_get(*safe)
-            except redis.ResponseError:
-                return []
-        return [
-            f"{name} {value}" for name, value in safe.items() if found.get(name, value) != value
-        ]
+        """Return the settings to change. Where a host hides CONFIG, `appendfsync` is unknown."""
+        info = self.server_state()
+        found = {
+            "appendonly": "yes" if info["aof_enabled"] else "no",
+            "maxmemory-policy": info["maxmemory_policy"],
+        }
+        with self.connection() as client, suppress(redis.ResponseError):
+            found |= client.config_get("appendfsync")
+        return [f"{name} {safe}" for name, safe in _SAFE.items() if found.get(name, safe) != safe]
 
     def server_state(self) -> dict[str, Any]:
         """Return Redis's own INFO."""
         with self.connection() as client:
             return dict(client.info())
 
-    @contextmanager
-    def connection(self) -> Iterator[Any]:  # redis-py's own types mix its sync and async clients
-        try:
-            yield self._client
-        except redis.RedisError as error:
-            raise UnavailableError(f"Redis failed: {error}") from error
-
     def _get(self, names: Sequence[str]) -> list[bytes | None]:
         with self.connection() as client:
             return list(client.mget(names)) if names else []
 
     def _run(self, script: str, argument: object) -> Any:
-        with self.connection():  # Redis's MessagePack is older than the type for bytes
-            return self._scripts[script](args=[msgpack.packb(argument, use_bin_type=False)])
+        packed = msgpack.packb(argument, use_bin_type=False)  # Redis's has no type for bytes
+        with self.connection() as client:
+            return self._scripts[script](args=[packed], client=client)
 
 
 def scan(client: Any, pattern: str) -> Iterator[list[str]]:

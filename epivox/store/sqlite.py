@@ -65,8 +65,10 @@ class SqliteStore(Store):
             db.executemany(
                 "INSERT INTO marker VALUES (?, ?)"
                 " ON CONFLICT DO UPDATE SET expires_day = max(expires_day, excluded.expires_day)",
-                (marker[:2] for marker in markers),
+                (marker[:2] for marker in markers if marker[1]),
             )
+            deleted = (marker[:1] for marker in markers if not marker[1])
+            db.executemany("DELETE FROM marker WHERE key = ?", deleted)
             db.executemany(
                 "INSERT INTO count_row VALUES (?, ?, ?, ?)"
                 " ON CONFLICT DO UPDATE SET numbers = plus(numbers, excluded.numbers)",
@@ -76,9 +78,9 @@ class SqliteStore(Store):
             db.executemany("INSERT OR REPLACE INTO count_block VALUES (?, ?, ?)", blocks)
             return True
 
-    def is_marked(self, key: str) -> bool:
+    def are_marked(self, keys: Sequence[str]) -> list[bool]:
         with self.connection() as db:
-            return bool(_value(db, _MARKER, bytes.fromhex(key)))
+            return [bool(_value(db, _MARKER, bytes.fromhex(key))) for key in keys]
 
     def marked_keys(self, prefix: str) -> list[str]:
         span = [bytes.fromhex(prefix.ljust(32, digit)) for digit in "0f"]
@@ -113,10 +115,15 @@ class SqliteStore(Store):
         with self.connection() as db:
             return [_value(db, _DOCUMENT, kind, key) for key in keys]
 
-    def read_all(self, kind: str, limit: int | None) -> dict[str, str]:
+    def read_all(self, kind: str, limit: int | None, oldest_first: bool) -> dict[str, str]:
+        order = "expires" if oldest_first else "expires DESC"
         with self.connection() as db:
-            query = "SELECT key, text FROM document WHERE kind = ? ORDER BY expires DESC LIMIT ?"
+            query = f"SELECT key, text FROM document WHERE kind = ? ORDER BY {order} LIMIT ?"
             return dict(db.execute(query, (kind, limit or -1)))
+
+    def count(self, kind: str) -> int:
+        with self.connection() as db:
+            return int(_value(db, "SELECT count(*) FROM document WHERE kind = ?", kind))
 
     def dump(self) -> Generator[Change]:
         def batches(table: str, size: int) -> Iterator[list[Any]]:
@@ -152,7 +159,8 @@ class SqliteStore(Store):
                 yield db
             self._idle.put(db)
         except sqlite3.DatabaseError as error:
-            raise UnavailableError(f"SQLite failed: {error}") from error
+            remedy = "free some space or, if the file is damaged, delete it and run epivox restore"
+            raise UnavailableError(f"SQLite failed: {error}", remedy) from error
 
 
 def _value(db: sqlite3.Connection, query: str, *parameters: object) -> Any:

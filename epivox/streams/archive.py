@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Iterator
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from epivox.files import is_nearly_full, whole_file
 from epivox.messages import Screening, referral_code
 from epivox.store import Store
+from epivox.surveillance.quarantine import is_possible
 from epivox.surveillance.withdrawal import is_withdrawn
 
 log = logging.getLogger(__name__)
@@ -22,15 +23,15 @@ class Archive:
     def __init__(self, folder: Path, days: int) -> None:
         self._folder, self._days = folder, days
 
-    def keep(self, screening: Screening) -> date | None:
+    def keep(self, screening: Screening, now: datetime) -> date | None:
         """Save a screening if its person agreed, and return the day on which it expires.
 
         Return None if it was not saved. A full disk is logged and not raised, so scoring goes on.
         """
         if not (self._days and screening.training_consent):
             return None
-        today = datetime.now(UTC).date()
-        until = min(screening.recorded_at.date(), today) + timedelta(self._days)
+        recorded = screening.recorded_at.date() if is_possible(screening, now) else now.date()
+        until = min(recorded, now.date()) + timedelta(self._days)
         name = f"{until}_{referral_code(screening.key)}.screening"
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -54,7 +55,7 @@ class Archive:
 
     def files(self, store: Store) -> Iterator[Path]:
         """Sweep the archive, and list the files that remain."""
-        self.sweep(store, datetime.now(UTC).date())
+        self.sweep(store, store.clock.now().date())
         return self._folder.glob("*.screening")
 
 

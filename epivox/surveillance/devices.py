@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 from epivox.errors import InputError
 from epivox.messages import Quality
 from epivox.store import Change, Store
-from epivox.store.records import Device, Grant, Region
+from epivox.store.records import Device, Grant, Heartbeat, Region
 from epivox.surveillance.access import issue_token, revoke_tokens
 
 _CLIPPED = 0.01
@@ -63,6 +63,14 @@ def retire_device(store: Store, name: str) -> None:
     revoke_tokens(store, name, of_device=True)
     kinds = store.devices, store.heartbeats, store.sendings
     store.commit(Change.join(kind.change_to_delete(name) for kind in kinds))
+
+
+def note_heartbeat(store: Store, name: str, beat: Heartbeat) -> None:
+    def with_past(old: Heartbeat | None) -> tuple[Heartbeat, Change]:
+        empty_at = (old.empty_at if old else None) if beat.backlog else beat.at
+        return beat.model_copy(update={"empty_at": empty_at}), Change()
+
+    store.heartbeats.update(name, with_past)
 
 
 def last_heard(store: Store) -> dict[str, datetime | None]:

@@ -13,7 +13,7 @@ from epivox.errors import InputError
 from epivox.store import Change, Store
 from epivox.store.cells import Cells
 from epivox.store.records import Device, Exclusion, ExclusionHistory
-from epivox.surveillance.regions import Tree, local_today
+from epivox.surveillance.regions import Tree, today_in
 
 
 def all_exclusions(store: Store) -> list[Exclusion]:
@@ -43,7 +43,7 @@ def exclude(store: Store, device: Device, first: date, last: date | None, by: st
     known = max(horizons.get(code, date.min) for code in Tree(store).below(device.region))
     if first < known:
         raise InputError(f"counts from before {known} no longer name their device: start there")
-    made = local_today(store.regions.get(device.region))
+    made = today_in(store, device.region)
     new = Exclusion(
         device=device.name, region=device.region, first=first, last=last, by=by, made=made
     )
@@ -60,7 +60,7 @@ def exclude(store: Store, device: Device, first: date, last: date | None, by: st
 
 def include(store: Store, device: Device, first: date | None) -> None:
     """Undo the exclusion that starts on a day, or all of the device's."""
-    today = local_today(store.regions.get(device.region))
+    today = today_in(store, device.region)
 
     def undo(history: ExclusionHistory | None) -> tuple[ExclusionHistory | None, Change]:
         exclusions = [

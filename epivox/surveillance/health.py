@@ -1,16 +1,19 @@
 """Workers open no port, so they report to monitoring through the store."""
 
 from bisect import bisect_left
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
+from datetime import timedelta
 from typing import Literal, NamedTuple, get_args
 
+from epivox.errors import UnavailableError
 from epivox.store import Change, Store
-from epivox.store.records import Rejection
+from epivox.store.records import Rejection, Stall
 
 Cause = Literal["format", "task", "audio", "crash", "retention"]
 LATENCY_EDGES_S = (0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600)
 _LONGEST_S = 30 * 86_400  # a producer's clock may be centuries out
 _GONE_AFTER = timedelta(seconds=35)
+_STALL_LASTS = timedelta(seconds=15)
 
 
 class Latencies(NamedTuple):
@@ -32,12 +35,14 @@ def latencies(store: Store) -> Latencies:
     return Latencies(buckets, total_ms / 1000)
 
 
-def change_to_reject(
-    store: Store, name: str, cause: Cause, rejection: Rejection, n: int = 1
-) -> Change:
+def change_to_reject(store: Store, name: str, cause: Cause, rejection: Rejection) -> Change:
     """Return a change that keeps and counts a rejection, once for each name."""
     kept = store.rejections.change_to_put(name, rejection) + store.rejections.absent(name)
-    return kept + store.metrics.change_to_add("rejections", "all", cause, [n])
+    return kept + change_to_count_rejections(store, cause, 1)
+
+
+def change_to_count_rejections(store: Store, cause: Cause, n: int) -> Change:
+    return store.metrics.change_to_add("rejections", "all", cause, [n])
 
 
 def rejections_by_cause(store: Store) -> dict[str, int]:
@@ -46,5 +51,16 @@ def rejections_by_cause(store: Store) -> dict[str, int]:
 
 
 def live_workers(store: Store) -> set[str]:
-    now = datetime.now(UTC)
+    now = store.clock.now()
     return {name for name, one in store.workers.all().items() if now - one.at < _GONE_AFTER}
+
+
+def report_stall(store: Store, name: str, error: UnavailableError) -> None:
+    """Say why a worker waits, if the store can be told. The report lapses unless it is repeated."""
+    with suppress(UnavailableError):
+        store.stalls.put(name, Stall(at=store.clock.now(), fact=str(error), remedy=error.remedy))
+
+
+def stalls(store: Store) -> list[Stall]:
+    now = store.clock.now()
+    return [one for one in store.stalls.all().values() if now - one.at < _STALL_LASTS]

@@ -93,7 +93,8 @@ def _match(
             tally["inconclusive" if not truth else "already_known" if added else "not_scored"] += 1
             continue
         tally["corrected" if earlier else "added"] += 1
-        kept = store.lab_results.change_to_put(f"{model}/{key}", truth, lifetime_of(result))
+        lifetime = lifetime_of(result, store.clock.now())
+        kept = store.lab_results.change_to_put(f"{model}/{key}", truth, lifetime)
         removed = _change_to_count(result, model, earlier).negated()
         changes += [unchanged, not_withdrawn, kept, added, removed]
     return Matched(model=model, unknown_lines=unknown, **tally), Change.join(changes)

@@ -1,26 +1,26 @@
 """This module decides in which cells a scored screening is counted, and records it there."""
 
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from epivox.messages import ModelDescription, Quality, Screening, Task, Verdict
 from epivox.store import Change, Store
 from epivox.store.cell_key import CellKey
-from epivox.store.records import Entry, Region, Result
+from epivox.store.records import Entry, Result
 from epivox.surveillance.ageing import HOURS_KEPT_DAYS
-from epivox.surveillance.quarantine import EARLIEST
+from epivox.surveillance.quarantine import is_possible
+from epivox.surveillance.regions import region_named
+from epivox.surveillance.repeats import change_to_note_sound, is_copy, keyed_digest, note_caller
 from epivox.surveillance.results import record
-
-REPEAT_WITHIN = timedelta(days=7)
-_CLOCK_SLACK = timedelta(days=1)
 
 
 class ModelVerdict(NamedTuple):
     model: ModelDescription
     verdict: Verdict
     shadow: bool = False
+    sound: bytes | None = None
+    """This is a hash of the samples that the model heard, if it heard any."""
 
 
 def record_result(
@@ -33,11 +33,7 @@ def record_result(
     also: Change | None = None,
 ) -> None:
     """Return once it is recorded, by this call or another. `also` must expect nothing."""
-    region = store.regions.get(screening.region)
-    if region is None:  # a producer that writes to the queue itself may name a new one
-        region = Region(code=screening.region, timezone=ZoneInfo("UTC"))
-        store.regions.add(region.code, region)
-    possible = EARLIEST <= screening.recorded_at <= now + _CLOCK_SLACK
+    region, possible = region_named(store, screening.region), is_possible(screening, now)
     moment = (screening.recorded_at if possible else now).astimezone(region.timezone)
     hour = moment.replace(minute=0).isoformat(timespec="minutes")
     place = {
@@ -48,23 +44,28 @@ def record_result(
         "device": screening.device,
         "channel": screening.channel,
     }
-    while True:  # again if another worker has just counted the same caller
+    while True:  # again if another worker has just counted the same caller or sound
         entries: dict[bool, list[Entry]] = {False: [], True: []}
-        callers = Change()
-        for model, verdict, shadow in verdicts:
-            repeat, noted = _note_caller(store, screening.callers, verdict, moment)
+        notes, sounds = Change(), []
+        for model, verdict, shadow, sound in verdicts:
+            repeat, noted = note_caller(store, screening, verdict, moment.date())
+            if not repeat and verdict.outcome != "unusable":
+                digest = keyed_digest(store, verdict, sound) if sound else None
+                if not (repeat := bool(digest and is_copy(store, digest))):
+                    notes += noted
+                    sounds += [digest] if digest else []
             entries[shadow].append(_entry(screening, model, verdict, place, repeat))
-            callers += noted
+        notes += Change.join(change_to_note_sound(store, digest) for digest in sounds)
         result = Result(
-            status="done",
             entries=entries[False],
             shadow=entries[True],
             quality=quality,
             held=None if possible else screening.recorded_at,
             kept_until=kept_until,
+            sounds=sounds,
         )
-        record(store, screening.key, result, callers + (also or Change()))
-        if not callers.expects or store.is_marked(screening.key):
+        record(store, screening.key, result, notes + (also or Change()))
+        if not notes or store.is_marked(screening.key):
             return
 
 
@@ -95,18 +96,3 @@ def _task(screening: Screening, model: ModelDescription, validated: set[Task]) -
     sent = {recording.task for recording in screening.recordings}
     heard = [task for task in (*model.asks, *model.min_seconds) if task in sent]
     return min(heard or sorted(sent), key=lambda task: task not in validated)
-
-
-def _note_caller(
-    store: Store, tokens: Sequence[str], verdict: Verdict, moment: datetime
-) -> tuple[bool, Change]:
-    """Return whether this model has counted the caller lately, and a change that notes the call."""
-    keys = [f"{verdict.model}/{verdict.model_version}/{token}" for token in tokens]
-    seen = store.callers.watch_each(keys)
-    repeat = any(then and abs(moment - then) < REPEAT_WITHIN for then, _ in seen)
-    if repeat or verdict.outcome == "unusable":
-        return repeat, Change()
-    # It is rounded, since an exact time would tie the caller's token to their result.
-    when = moment.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
-    puts = [store.callers.change_to_put(key, when, REPEAT_WITHIN) for key in keys]
-    return False, Change.join([*puts, *(one.unchanged for one in seen)])

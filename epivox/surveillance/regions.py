@@ -3,10 +3,28 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
 
 from epivox.store import Store
 from epivox.store.packing import sum_nested_again
 from epivox.store.records import Region
+
+
+def region_named(store: Store, code: str) -> Region:
+    """Return the region with this code in any letter case, and create it if there is none.
+
+    A producer that writes to the queue itself may name a new one. Its days are in UTC.
+    """
+    if region := store.regions.get(code):
+        return region
+    if (spelling := store.region_spellings.get(folded := code.casefold())) is None:
+        known = next((one for one in store.regions.all() if one.casefold() == folded), code)
+        store.region_spellings.add(folded, known)  # of two workers, the first decides
+        spelling = store.region_spellings.get(folded) or known
+    if region := store.regions.get(spelling):
+        return region
+    store.regions.add(spelling, Region(code=spelling, timezone=ZoneInfo("UTC")))
+    return region_named(store, spelling)
 
 
 def lineage(store: Store, code: str) -> list[str]:
@@ -17,6 +35,11 @@ def lineage(store: Store, code: str) -> list[str]:
 def is_within(store: Store, code: str, ancestor: str) -> bool:
     """Return whether a region is `ancestor` itself, or lies below it."""
     return ancestor in lineage(store, code)
+
+
+def today_in(store: Store, code: str) -> date:
+    """Return a region's day by the store's time. Whatever is written is dated by this."""
+    return local_today(store.regions.get(code), store.clock.now())
 
 
 def local_today(region: Region | None, now: datetime | None = None) -> date:

@@ -8,41 +8,23 @@ from epivox.store import Change, Store
 from epivox.store.base import MARKER_LIFETIME, RESULT_LIFETIME
 from epivox.store.cell_key import FIRST_BIN, FIRST_CLASS, OUTCOMES, REPEATS, WIDTH
 from epivox.store.counts import change_to_count
-from epivox.store.records import Entry, Presence, Result
+from epivox.store.records import Entry, Result
 from epivox.surveillance.devices import AudioSums, change_to_count_audio
+from epivox.surveillance.losses import change_to_finish
 from epivox.surveillance.regions import lineage
 
 REFERRAL_CODE = re.compile(r"[A-Z2-7]{4}(-[A-Z2-7]{4}){2}")
 _NOTHING = Change()
 
 
-def is_accepted(store: Store, key: str) -> bool:
-    """Return whether sending this screening again would change nothing."""
-    earlier = store.results.get(key)
-    return bool(earlier and not earlier.rejected) or store.is_marked(key)
-
-
-def clear_rejection(store: Store, key: str) -> None:
-    """Forget that a screening was rejected, since it is being sent again."""
-    if (earlier := store.results.get(key)) and earlier.rejected:
-        store.results.delete(key)
-
-
-def note_accepted(store: Store, key: str, device: str, now: datetime) -> None:
-    """Note that a screening is in the queue, unless a quick worker has scored it already."""
-    heard = store.sendings.change_to_put(device, Presence(at=now))
-    pending = store.results.change_to_put(key, Result(status="pending"))
-    if not store.commit(pending + store.results.absent(key) + heard):
-        store.commit(heard)
-
-
 def note_rejected(store: Store, key: str, reason: str) -> None:
     """Tell a screening's device why it was rejected, unless another copy of it was counted."""
 
     def reject(old: Result | None) -> tuple[Result | None, Change]:
-        return old if store.is_marked(key) else Result(status="done", rejected=reason), Change()
+        return old if store.is_marked(key) else Result(rejected=reason), Change()
 
     store.results.update(key, reject)
+    store.commit(change_to_finish(store, key))
 
 
 def record(store: Store, key: str, result: Result, also: Change = _NOTHING) -> None:
@@ -65,18 +47,18 @@ def find_by_referral_code(store: Store, code: str) -> tuple[str, Result] | None:
     return next(((key, result) for key, result in found if result), None)
 
 
-def lifetime_of(result: Result) -> timedelta:
+def lifetime_of(result: Result, now: datetime) -> timedelta:
     """Return how long a result is kept, which is for as long as there is something to erase."""
     if result.held:
         return MARKER_LIFETIME
     if not result.kept_until:
         return RESULT_LIFETIME
     audio_ends = datetime.combine(result.kept_until, time(), UTC)
-    return max(RESULT_LIFETIME, audio_ends - datetime.now(UTC))
+    return max(RESULT_LIFETIME, audio_ends - now)
 
 
 def change_to_keep(store: Store, key: str, result: Result) -> Change:
-    return store.results.change_to_put(key, result, lifetime_of(result))
+    return store.results.change_to_put(key, result, lifetime_of(result, store.clock.now()))
 
 
 def change_to_count_result(store: Store, result: Result) -> Change:

@@ -5,12 +5,14 @@ from epivox.messages import Screening, read_referral_code, referral_code
 from epivox.store import Change, Store
 from epivox.store.records import Entry, Result, Withdrawal
 from epivox.surveillance.ageing import first_hourly_day
+from epivox.surveillance.events import change_to_note
 from epivox.surveillance.lab import change_to_forget_results
 from epivox.surveillance.quarantine import settle_held
-from epivox.surveillance.regions import lineage, local_today
+from epivox.surveillance.regions import lineage, region_named, today_in
+from epivox.surveillance.repeats import change_to_release
 from epivox.surveillance.results import REFERRAL_CODE, change_to_count_result, find_by_referral_code
 
-WITHDRAWN = Result(status="done", rejected="the person withdrew it")
+WITHDRAWN = Result(rejected="the person withdrew it")
 
 
 def withdraw(store: Store, typed_code: str, region: str | None = None) -> bool:
@@ -24,7 +26,9 @@ def withdraw(store: Store, typed_code: str, region: str | None = None) -> bool:
         raise InputError("a referral code has 12 letters and digits, such as 42QM-UKEH-N6DW")
 
     def add(old: Withdrawal | None) -> tuple[Withdrawal, Change]:
-        return Withdrawal(regions=(old.regions if old else frozenset()) | {region}), Change()
+        also = change_to_note(store, "withdrawn", code, region=region)
+        also += store.losses.change_to_delete(code)
+        return Withdrawal(regions=(old.regions if old else frozenset()) | {region}), also
 
     store.withdrawals.update(code, add)
     if not (found := find_by_referral_code(store, code)):
@@ -37,8 +41,10 @@ def withdraw(store: Store, typed_code: str, region: str | None = None) -> bool:
 
 
 def is_withdrawn(store: Store, screening: Screening) -> bool:
-    request = store.withdrawals.get(referral_code(screening.key))
-    return bool(request and request.regions & {None, *lineage(store, screening.region)})
+    if (request := store.withdrawals.get(referral_code(screening.key))) is None:
+        return False
+    region = region_named(store, screening.region)
+    return bool(request.regions & {None, *lineage(store, region.code)})
 
 
 def take_back(store: Store, key: str) -> None:
@@ -47,7 +53,7 @@ def take_back(store: Store, key: str) -> None:
     def erase(result: Result | None) -> tuple[Result, Change]:
         if not (result and result.counted):
             return WITHDRAWN, Change()
-        today = local_today(store.regions.get(result.counted[0].cell.region))
+        today = today_in(store, result.counted[0].cell.region)
 
         def correction(entry: Entry) -> Entry:
             """It arrives today, like an exclusion: `as_of` stays true, and viewers get a batch."""
@@ -57,7 +63,8 @@ def take_back(store: Store, key: str) -> None:
 
         update = {"entries": list(map(correction, result.counted)), "shadow": []}
         counts = change_to_count_result(store, result.model_copy(update=update)).negated()
-        return WITHDRAWN, counts + change_to_forget_results(store, key, result)
+        forgotten = change_to_forget_results(store, key, result)
+        return WITHDRAWN, counts + forgotten + change_to_release(store, key, result)
 
     settle_held(store, key, None)
     store.results.update(key, erase)

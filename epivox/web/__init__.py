@@ -2,12 +2,15 @@
 
 import json
 import logging
-from collections.abc import Callable
-from typing import Annotated, TypeVar
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from anyio import to_thread
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
@@ -22,7 +25,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T", bound=BaseModel)
 
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+_read_bearer = HTTPBearer(auto_error=False)
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_read_bearer)]
 
 
 def create_app(*routers: APIRouter) -> FastAPI:
@@ -55,7 +59,7 @@ def create_app(*routers: APIRouter) -> FastAPI:
     @app.exception_handler(UnavailableError)
     async def ask_to_retry(_: Request, error: UnavailableError) -> JSONResponse:
         log.warning("%s", error)
-        detail = "the service cannot reach its storage; try again"
+        detail = f"the service cannot use its storage; try again. To mend it, {error.remedy}"
         return JSONResponse({"detail": detail}, 503, {"Retry-After": "2"})
 
     for router in routers:
@@ -63,19 +67,41 @@ def create_app(*routers: APIRouter) -> FastAPI:
     return app
 
 
-def require(store: Store, *roles: Role) -> Callable[..., Grant]:
+def require(store: Store, *roles: Role) -> "_TokenCheck":
     """Return a dependency that lets in only a token of one of these roles."""
+    return _TokenCheck(store, roles)
 
-    def check(bearer: _Bearer) -> Grant:
-        grant = find_grant(store, bearer.credentials) if bearer else None
+
+@dataclass(frozen=True)
+class _TokenCheck:
+    store: Store
+    roles: tuple[Role, ...]
+
+    def __call__(self, bearer: Bearer) -> Grant:
+        grant = find_grant(self.store, bearer.credentials) if bearer else None
         if grant is None:
             detail = "the token is missing, unknown or revoked"
             raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
-        if grant.role not in roles:
-            raise HTTPException(403, f"this needs the role {' or '.join(roles)}, not {grant.role}")
+        if grant.role not in self.roles:
+            needed = " or ".join(self.roles)
+            raise HTTPException(403, f"this needs the role {needed}, not {grant.role}")
         return grant
 
-    return check
+
+class TokenFirst(APIRoute):
+    """A route of this class checks the token before it reads a body. FastAPI does the reverse."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        needs = (one.call for one in self.dependant.dependencies)
+        checks = [one for one in needs if isinstance(one, _TokenCheck) and self.body_field]
+
+        async def check_and_handle(request: Request) -> Response:
+            for check in checks:
+                await to_thread.run_sync(check, await _read_bearer(request))
+            return await handle(request)
+
+        return check_and_handle
 
 
 def parse_json(model: type[T], text: str | bytes) -> T:

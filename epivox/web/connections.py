@@ -12,6 +12,8 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from epivox.web.guard import REPLIES
 
 _STALLED_S = 20
+_LEAST_BYTES = 2048
+"""A body that grows by less in that time has stalled."""
 
 
 class Connection(H11Protocol):
@@ -30,7 +32,7 @@ class Connection(H11Protocol):
             headers = {"Retry-After": "2", "Connection": "close"}
             self.app = JSONResponse({"detail": detail}, 503, headers)
             self.ws_protocol_class = None
-        self._watch(None)
+        self._watch(self, 0)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
@@ -41,13 +43,14 @@ class Connection(H11Protocol):
             self._body_bytes += len(data)
         super().data_received(data)
 
-    def _watch(self, before: object) -> None:
-        """Close the connection if it owes a request or a body, and has stalled since `before`."""
-        progress = self.cycle, self._body_bytes
+    def _watch(self, cycle: object, body_bytes: int) -> None:
+        """Close the connection if it owes a request or a body, and has stalled since last time."""
         owes = self.conn.their_state in (h11.IDLE, h11.SEND_BODY) and not self.flow.read_paused
         if self not in self.connections:  # it has become a WebSocket
             return
-        if owes and progress == before:
+        if owes and self.cycle is cycle and self._body_bytes - body_bytes < _LEAST_BYTES:
             self.transport.abort()
         else:
-            self._timer = self.loop.call_later(_STALLED_S, self._watch, progress)
+            self._timer = self.loop.call_later(
+                _STALLED_S, self._watch, self.cycle, self._body_bytes
+            )

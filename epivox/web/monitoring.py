@@ -1,36 +1,40 @@
 """These routes report readiness, and give metrics to Prometheus."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from itertools import accumulate
-from typing import get_args
+from typing import Protocol, get_args
 
 from fastapi import APIRouter, Depends, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from epivox.errors import UnavailableError
+from epivox.errors import BusyError, UnavailableError
 from epivox.store import Store
 from epivox.store.base import ONLY
 from epivox.store.records import Role
 from epivox.surveillance import health
 from epivox.surveillance.devices import last_heard
+from epivox.surveillance.readiness import obstacles
 from epivox.web import require
 
-Waiting = Callable[[], int]
+
+class WatchedQueue(Protocol):
+    def waiting(self) -> int: ...
+
+    def check(self) -> None: ...
 
 
-def monitoring_routes(store: Store, waiting: Waiting | None = None) -> APIRouter:
-    """Return the routes. `waiting` asks the queue for its length, in a process that has one."""
-    router, collector = APIRouter(), _Collector(store, waiting)
+def monitoring_routes(store: Store, queue: WatchedQueue | None = None) -> APIRouter:
+    """Return the routes. A process that takes screenings also reports on its queue."""
+    router, collector = APIRouter(), _Collector(store, queue)
 
     @router.get("/readyz", dependencies=[Depends(require(store, *get_args(Role)))])
     def ready() -> dict[str, str]:
-        """Check that this process reaches the store and, if it takes screenings, the queue."""
-        if waiting:
-            waiting()
+        """Check that a screening sent now would be counted. If not, name the cause and its mend."""
+        if found := obstacles(store, queue.check if queue else None):
+            raise BusyError(". ".join(map(str, found)))
         return {"status": "ready"}
 
     monitor = Depends(require(store, "monitor", "analyst", "admin"))
@@ -47,18 +51,22 @@ def monitoring_routes(store: Store, waiting: Waiting | None = None) -> APIRouter
 @dataclass
 class _Collector(Collector):
     store: Store
-    waiting: Waiting | None
+    queue: WatchedQueue | None
 
     def collect(self) -> Iterator[Metric]:
-        store, now = self.store, datetime.now(UTC)
-        if self.waiting:
+        store, now = self.store, self.store.clock.now()
+        if self.queue:
             try:
-                lag = self.waiting()
+                lag = self.queue.waiting()
                 yield GaugeMetricFamily("epivox_queue_lag", "Messages not yet scored.", lag)
             except UnavailableError:
                 lag = None
             yield GaugeMetricFamily("epivox_queue_up", "Whether it answers.", lag is not None)
         yield GaugeMetricFamily("epivox_workers", "Those alive.", len(health.live_workers(store)))
+        meaning = "Accepted, and neither counted nor in the queue."
+        yield GaugeMetricFamily("epivox_losses", meaning, store.losses.count())
+        meaning = "Causes that keep screenings from being counted."
+        yield GaugeMetricFamily("epivox_obstacles", meaning, len(obstacles(store)))
 
         by_bucket, total_s = health.latencies(store)
         edges = [*map(str, map(float, health.LATENCY_EDGES_S)), "+Inf"]

@@ -30,7 +30,7 @@ def deliver(store: Store, ahead_s: float = 0) -> None:
     failed: set[str] = set()
     messages, addresses = store.deliveries.all(), store.webhooks.all()
     for key, message in sorted(messages.items(), key=lambda item: item[1].made):
-        webhook, now = addresses.get(message.webhook), time.time() + ahead_s
+        webhook, now = addresses.get(message.webhook), store.clock.lifetime_s() + ahead_s
         thread = message.webhook, message.episode
         if webhook is None or now - message.made > DELIVERY_LIFETIME.total_seconds():
             store.deliveries.delete(key)

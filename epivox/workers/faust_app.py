@@ -8,13 +8,17 @@ result is durable, and no exception leaves it.
 import asyncio
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
 import faust
+from faust.transport.drivers.aiokafka import Consumer
+from faust.types import TP
 
-from epivox.streams.queues.kafka import MAX_BATCH_BYTES, Access, Topic
+from epivox.streams.queues.kafka import KafkaQueue
+from epivox.streams.queues.kafka_clients import MAX_BATCH_BYTES, Access
+from epivox.workers.watchdog import Watchdog
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +26,31 @@ _POLL_INTERVAL_S = 20 * 86_400
 """Past this, a worker would stay alive and never rejoin its group. So it exits before then."""
 
 
-def run_worker(topic: Topic, handle: Callable[[bytes], None], heartbeat: Path | None) -> NoReturn:
+class _Consumer(Consumer):
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        """Start a partition from its beginning if the committed offset lies past its end.
+
+        That offset is from an earlier life of the topic, and Faust would drop all below it.
+        """
+        committed = await super().seek_to_committed()
+        ends = await self.highwaters(*committed) if committed else {}
+        if stale := [part for part, at in committed.items() if at and at > ends[part]]:
+            await self._thread.seek_to_beginning(*stale)
+        return {**committed, **dict.fromkeys(stale, 0)}
+
+
+def run_worker(
+    queue: KafkaQueue, handle: Callable[[bytes], None], watchdog: Watchdog, heartbeat: Path | None
+) -> NoReturn:
     """Consume the topic until a signal ends the process. Each message touches `heartbeat`."""
-    loop = asyncio.new_event_loop()
+    topic, loop = queue.topic, asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     app = faust.App(
-        topic.group,
+        queue.group,
         loop=loop,
-        broker=[f"kafka://{server}" for server in topic.servers],
-        broker_credentials=_credentials(topic.access),
+        broker=[f"kafka://{server}" for server in topic.brokers.servers],
+        broker_client_id=watchdog.client_id,
+        broker_credentials=_credentials(topic.brokers.access),
         broker_commit_interval=1,
         broker_session_timeout=15,
         broker_max_poll_interval=_POLL_INTERVAL_S,
@@ -44,9 +64,11 @@ def run_worker(topic: Topic, handle: Callable[[bytes], None], heartbeat: Path | 
         value_serializer="raw",
         web_enabled=False,
     )
+    app.transport.Consumer = _Consumer  # type: ignore[misc]
 
     async def score(stream: Any) -> None:  # Faust's stream type leaves out `noack`
         async for event in stream.noack().events():
+            watchdog.busy, watchdog.read[event.message.partition] = True, event.message.offset + 1
             try:
                 if event.message.value is not None:
                     async with asyncio.timeout(_POLL_INTERVAL_S / 2):
@@ -57,6 +79,7 @@ def run_worker(topic: Topic, handle: Callable[[bytes], None], heartbeat: Path | 
                 log.exception("leaving without acknowledging the message")
                 os._exit(1)
             await stream.ack(event)
+            watchdog.busy = False
 
     app.agent(app.topic(topic.name), name="score", concurrency=1)(score)
     worker = faust.Worker(

@@ -80,9 +80,12 @@ class Screeners:
                 self._loaded[entry.version] = self._load(entry.version)
             except (InputError, ImportError, OSError) as error:
                 # Nobody will bring a retired model, so waiting for it would hold up the queue.
-                failure = InputError if entry.retired_at else UnavailableError
                 model = " ".join((entry.state, "model", *entry.version))
-                raise failure(f"the {model} does not load here: {error}") from error
+                fact = f"the {model} does not load here: {error}"
+                if entry.retired_at:
+                    raise InputError(fact) from error
+                remedy = "start a worker with its folder, or run epivox model retire"
+                raise UnavailableError(fact, remedy) from error
         return self._loaded[entry.version]
 
     def _load(self, version: Version) -> Screener:

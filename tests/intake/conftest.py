@@ -3,7 +3,6 @@ import json
 import pytest
 
 from epivox.store.records import Region
-from epivox.store.sqlite import SqliteStore
 from tests.intake.callers import PUBLIC_URL, TWILIO_TOKEN
 from tests.support.deployments import SingleMachine
 from tests.support.programs import free_port
@@ -24,7 +23,6 @@ def service(tmp_path_factory, tones):
             "EPIVOX_KEYPAD_REGIONS": json.dumps({"12": "hills", "9": "abroad"}),
         }
         machine.start()
-        machine.store = SqliteStore(machine.folder / "data" / "epivox.sqlite")
         machine.line_token = machine.add_device("line", "county")
         for code in "harbour", "hills", "coast", "lakes", "moors":
             machine.store.regions.put(code, Region(code=code, timezone="UTC", parent="county"))

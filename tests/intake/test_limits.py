@@ -19,9 +19,9 @@ def test_a_full_gateway_refuses_and_a_stopped_one_keeps_what_was_said(service, s
         for caller in callers:
             caller.hear("consent_keys")
             caller.press("1")
-        for caller in callers:
+        for n, caller in enumerate(callers):
             caller.await_beep()
-            caller.talk(narrowband(speech[: 15 * RATE_HZ]))
+            caller.talk(narrowband(speech[n * RATE_HZ :][: 15 * RATE_HZ]))
 
         refused = PlainCaller(machine)
         assert (refused.receive(), refused.socket.close_code) == (None, 1013)

@@ -1,5 +1,5 @@
+import shutil
 import time
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -74,12 +74,12 @@ def test_a_twilio_hang_up_counts_only_after_enough_speech(service, speech):
 
 def test_a_repeat_caller_is_answered_and_counted_once(service, speech):
     service.add_device("helpline", "valley")
-    for call_sid, number in ("CA6", "+12025550150"), ("CA7", "+12025550150"), ("CA8", "anonymous"):
-        caller = twilio_call(service, call_sid, "helpline", From=number)
+    for n, number in enumerate(["+12025550150", "+12025550150", "anonymous"]):
+        caller = twilio_call(service, f"CA{6 + n}", "helpline", From=number)
         caller.answer("consent_keys", "1")
         caller.answer("region", "#")
         caller.await_beep()
-        caller.talk(narrowband(speech))
+        caller.talk(narrowband(speech[n * RATE_HZ :]))
         caller.hear(*ANSWERS)
         caller.socket.close()
     assert service.counts("valley")["screened"] == 2
@@ -179,7 +179,7 @@ def test_a_callers_token_matches_for_a_week_and_then_expires(tmp_path, monkeypat
 
     def tokens(day, number="+1 202 555 0143"):
         now = start + day * 86_400
-        monkeypatch.setattr(callers, "time", SimpleNamespace(time=lambda: now))
+        monkeypatch.setattr(store.clock, "lifetime_s", lambda: now)
         store.expire(now)
         return set(callers.caller_tokens(store, number))
 
@@ -195,5 +195,6 @@ def test_a_callers_token_matches_for_a_week_and_then_expires(tmp_path, monkeypat
 def test_every_shipped_prompt_has_a_recording(tmp_path):
     for sound in PromptAudio(ENGLISH).at(8000).values():
         assert np.abs(np.frombuffer(sound, np.int16)).max() > 3000
+    shutil.copy(ENGLISH / "prompts.toml", tmp_path)
     with pytest.raises(InputError, match="no recording of after_beep"):
         PromptAudio(tmp_path).at(8000)

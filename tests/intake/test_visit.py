@@ -11,7 +11,7 @@ from epivox.audio import RATE_HZ
 from epivox.audio.codec import decode
 from epivox.errors import InputError, UnavailableError
 from epivox.messages import MAX_RECORDINGS, MAX_SECONDS
-from epivox.streams.visit.flow import run_visit
+from epivox.streams.visit.flow import Submitted, run_visit
 from epivox.streams.visit.line import Line
 from epivox.streams.visit.recording_attempt import RecordingAttempt
 from epivox.streams.visit.script import ENGLISH, Script, Step, plan_steps, read_prompts
@@ -76,7 +76,7 @@ class Submitter:
         if self._failure:
             raise self._failure
         self.recordings = [(one.task, decode(one.audio, max_seconds=99)) for one in recordings]
-        return "CODE"
+        return Submitted("CODE")
 
     async def answer(self):
         return self._answer

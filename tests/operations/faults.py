@@ -17,7 +17,7 @@ import psutil
 
 from epivox.audio import RATE_HZ
 from tests.operations.hooks.sitecustomize import DEADLY_SAMPLES
-from tests.support.builders import hiss, speak, wav
+from tests.support.builders import hiss, speak, variant, wav
 from tests.support.deployments import Cluster, bearer
 from tests.support.programs import Process, eventually
 
@@ -29,9 +29,12 @@ HOOKED = {"PYTHONPATH": os.pathsep.join(filter(None, _HOOKS))}
 def visits(count, seed):
     """Two seconds of a synthetic voice or of noise, from one of three regions and ten days."""
     rng, noon = random.Random(seed), datetime.now(UTC).replace(hour=12, minute=0)
-    sounds = [wav(pcm[: 2 * RATE_HZ]) for pcm in (*map(speak, range(10)), hiss(2))]
+    sounds = [pcm[: 2 * RATE_HZ] for pcm in (*map(speak, range(10)), hiss(2))]
     days = [(noon - timedelta(ago)).isoformat() for ago in range(1, 11)]
-    return [(f"v{n}", *map(rng.choice, (REGIONS, days, sounds))) for n in range(count)]
+    return [
+        (f"v{n}", rng.choice(REGIONS), rng.choice(days), variant(rng.choice(sounds), n))
+        for n in range(count)
+    ]
 
 
 class Sender:

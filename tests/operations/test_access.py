@@ -1,5 +1,7 @@
 """Who may call what, and what arbitrary requests do."""
 
+from datetime import UTC, datetime
+
 import httpx
 import pytest
 import schemathesis
@@ -11,7 +13,7 @@ from playwright.sync_api import expect
 from epivox.cli.gateway import ways_in
 from epivox.cli.settings import Settings
 from epivox.dashboards.routes import dashboard_routes
-from epivox.store.records import Device, Grant
+from epivox.store.records import Device, Grant, Presence
 from epivox.store.sqlite import SqliteStore
 from epivox.streams.queues.spool import Spool
 from epivox.surveillance.access import issue_token, revoke_tokens
@@ -38,7 +40,7 @@ ROLES = {
     **dict.fromkeys(["screenings", "script", "heartbeat", "asterisk"], DEVICES),
     **dict.fromkeys(["rates", "overview", "regions", "outlines", "models", "accuracy"], STAFF),
     **dict.fromkeys(["me", "alerts"], STAFF),
-    **dict.fromkeys(["devices", "exclusions", "held", "rejections", "lab"], ANALYSTS),
+    **dict.fromkeys(["devices", "exclusions", "held", "rejections", "losses", "lab"], ANALYSTS),
 }
 
 
@@ -114,6 +116,7 @@ def test_no_request_breaks_the_api_or_its_description(site):
         data.draw(cases).call_and_validate(headers=bearer(site.tokens[role]), checks=checks)
 
     for operation in (found.ok() for found in api.get_all_operations()):
+        site.store.workers.put("ready", Presence(at=datetime.now(UTC)))
         valid, invalid = (operation.as_strategy(mode) for mode in schemathesis.GenerationMode)
         attempt(valid | invalid, "device" if ROLES[subject(operation.path)] == DEVICES else "admin")
 
@@ -150,7 +153,7 @@ def test_serve_speaks_https(tmp_path, generated):
     with SingleMachine(tmp_path) as machine:
         machine.env |= {"EPIVOX_TLS_CERTIFICATE": str(pem), "SSL_CERT_FILE": str(ca)}
         machine.start()
-        assert machine.link.startswith("https://")
+        assert machine.printed_link.startswith("https://")
         with pytest.raises(httpx.TransportError):
             httpx.get(f"{machine.gateway}/healthz")
         machine.gateway = machine.gateway.replace("http", "https")

@@ -16,7 +16,6 @@ from epivox.store import Change, migrations
 from epivox.store.backup import restore_backup, write_backup
 from epivox.store.cells import Cells
 from epivox.store.counts import UNSEEN_SERIES, CellQuery, read_cells
-from epivox.store.records import Result
 from epivox.store.redis import RedisStore
 from epivox.store.sqlite import SqliteStore
 from epivox.surveillance.ageing import age_counts
@@ -126,7 +125,6 @@ def saved(agency, tmp_path):
     agency.simulate([0.01] * 9)
     age_counts(agency.store, ago(4))
     lab(agency, agency.screen(FLAG, callers=["a-caller"]).code)
-    agency.store.results.put("waits", Result(status="pending"))
     write_backup(agency.store, tmp_path / "backup")
     return tmp_path / "backup"
 
@@ -158,11 +156,8 @@ def test_a_restore_that_is_cut_off_resumes_to_the_same_store(agency, saved, targ
     migrations.prepare(target)
 
     assert counts(target) == counts(agency.store)
-    assert sorted(row[0] for row in documents(agency.store) - documents(target)) == [
-        "caller",
-        "result",
-    ]
-    assert (target.results.get("waits"), saved.stat().st_mode & 0o77) == (None, 0)
+    assert [row[0] for row in documents(agency.store) - documents(target)] == ["caller"]
+    assert saved.stat().st_mode & 0o77 == 0
     with pytest.raises(InputError, match="has counts already"):
         restore_backup(target, saved)
 

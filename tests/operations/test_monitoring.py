@@ -1,13 +1,7 @@
 import json
-from contextlib import closing
 
 import httpx
-from kafka import KafkaAdminClient
-from kafka.admin import ConfigResource, ConfigResourceType
 
-from epivox.streams.queues.kafka import KafkaQueue, Topic
-from epivox.surveillance.health import rejections_by_cause
-from epivox.workers.retention import clear_topic
 from tests.support.builders import screening
 from tests.support.deployments import SingleMachine, bearer
 from tests.support.programs import eventually
@@ -52,28 +46,6 @@ def test_a_gateway_without_its_store_is_alive_and_not_ready(cluster):
     finally:
         cluster.redis.start()
     assert [one.status_code for one in replies] == [200, 503]
-
-
-def test_audio_that_retention_deletes_unscored_is_reported(kafka, store, request):
-    topic = Topic([kafka.address], f"retention-{request.node.callspec.id}")
-    topic.create(1)
-    queue = KafkaQueue(topic)
-    clear_topic(store, topic)
-    for name in "abc":
-        queue.put(screening(id=name))
-    clear_topic(store, topic)
-    assert topic.waiting() == 3
-
-    with closing(KafkaAdminClient(bootstrap_servers=kafka.address)) as admin:
-        admin.alter_configs(
-            [ConfigResource(ConfigResourceType.TOPIC, topic.name, {"retention.ms": "1"})]
-        )
-    eventually(lambda: topic.waiting() == 0)
-    for _ in range(2):
-        clear_topic(store, topic)
-    assert rejections_by_cause(store)["retention"] == 3
-    [rejection] = store.rejections.all().values()
-    assert "deleted 3 messages" in rejection.reason
 
 
 def test_the_doctor_names_each_fault_and_its_mend(tmp_path):

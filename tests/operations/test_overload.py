@@ -41,7 +41,7 @@ def test_a_flood_under_caps_on_memory_and_time_harms_nothing(tmp_path, generated
             bombs = list(pool.map(lambda _: machine.post(token, bomb), range(8)))
         assert {(one.status_code, "Retry-After" in one.headers) for one in replies} == {
             (202, False),
-            (503, True),
+            (429, True),
         }
         assert all("longer than 300 s" in one.text for one in bombs)
         nested = httpx.post(f"{machine.gateway}/v1/exclusions", content=b"[]," * 10**7)
@@ -51,7 +51,7 @@ def test_a_flood_under_caps_on_memory_and_time_harms_nothing(tmp_path, generated
         machine.answers(token, ids + machine.send(token, generated[6:7]))
         assert machine.counts("flood") == {"screened": 1, "flagged": 0, "unusable": len(ids)}
         assert "Traceback" not in machine.workers[0].log.read_text()
-        assert machine.metrics()["epivox_http_replies_total", "503"] == 24 - len(ids)
+        assert machine.metrics()["epivox_http_replies_total", "429"] == 24 - len(ids)
 
 
 def test_a_device_that_writes_too_fast_waits_and_others_do_not(tmp_path, screener, monkeypatch):

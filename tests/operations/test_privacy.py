@@ -131,14 +131,16 @@ def test_a_person_withdraws_at_the_browser_kiosk(single_machine, generated, page
 
 @pytest.mark.parametrize(("days", "consent"), [(0, True), (30, False)])
 def test_audio_is_kept_only_if_both_sides_agree(tmp_path, days, consent):
-    assert Archive(tmp_path, days).keep(screening(training_consent=consent)) is None
+    assert (
+        Archive(tmp_path, days).keep(screening(training_consent=consent), datetime.now(UTC)) is None
+    )
     assert not any(tmp_path.iterdir())
 
 
 def test_kept_audio_expires_and_holds_no_caller(store, tmp_path):
     archive, today = Archive(tmp_path / "kept", 30), datetime.now(UTC).date()
     visit = screening(training_consent=True, callers=["a-caller"])
-    assert archive.keep(visit) == today + timedelta(30)
+    assert archive.keep(visit, datetime.now(UTC)) == today + timedelta(30)
     withdraw(store, referral_code(visit.key), "elsewhere")
     archive.sweep(store, today + timedelta(29))
     [path] = archive.files(store)

@@ -10,9 +10,11 @@ import numpy as np
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import decode
 from epivox.messages import Screening, Verdict
+from epivox.store import migrations
+from epivox.store.base import ONLY
 from epivox.store.cell_key import OUTCOMES, CellKey
 from epivox.store.counts import CellQuery, read_cells
-from epivox.store.records import Entry, Result
+from epivox.store.records import Bookmark, Entry, Result
 from tests.support.programs import program
 
 TEXT = (
@@ -51,6 +53,18 @@ def hiss(seconds, seed=0):
     return np.random.default_rng(seed).normal(0, 3000, round(seconds * RATE_HZ)).astype(np.int16)
 
 
+def variant(pcm, number):
+    """A WAV file of the sound, which ends in a few quiet samples that only this number gives."""
+    return wav(np.append(pcm, [int(bit) for bit in f"{number:024b}"]))
+
+
+def new_store(store):
+    """A store as a site's first start leaves it."""
+    migrations.prepare(store)
+    store.bookmark.add(ONLY, Bookmark())
+    return store
+
+
 def screening(audio=b"audio", task="speech", **fields):
     defaults = {
         "id": "visit-1",
@@ -74,7 +88,7 @@ def result(outcome="flagged", **place):
     verdict = Verdict(model="m", model_version="1", outcome=outcome)
     score_bin = None if outcome == "unusable" else 3
     entry = Entry(verdict=verdict, cell=cell(**place), score_bin=score_bin)
-    return Result(status="done", entries=[entry])
+    return Result(entries=[entry])
 
 
 def outcomes_by_cell(store):

@@ -13,6 +13,9 @@ from kafka import KafkaAdminClient, KafkaProducer
 from kafka.admin import ConfigResource, ConfigResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
+from epivox.store.base import ONLY
+from epivox.store.redis import RedisStore
+from epivox.store.sqlite import SqliteStore
 from tests.support.programs import EPIVOX, Process, epivox, eventually, free_port, prints
 
 
@@ -41,6 +44,9 @@ class Deployment(ExitStack):
     def cli(self, *args, **options):
         return epivox(*args, env=self.env, command=self.command, cwd=self.folder, **options)
 
+    def forget_sounds(self):
+        self.store.sound_key.delete(ONLY)
+
     def add_device(self, name, region):
         return self.cli("device", "add", name, "--region", region).stdout.splitlines()[-1]
 
@@ -50,6 +56,10 @@ class Deployment(ExitStack):
     @cached_property
     def analyst(self):
         return self.add_token("analyst")
+
+    @property
+    def link(self):
+        return f"{self.dashboard}/#token={self.analyst}"
 
     def get(self, path, **query):
         reply = httpx.get(self.dashboard + path, params=query, headers=bearer(self.analyst))
@@ -97,12 +107,16 @@ class SingleMachine(Deployment):
         super().__init__(folder, command)
         self.spool = self.data / "spool"
 
+    @cached_property
+    def store(self):
+        return SqliteStore(self.data / "epivox.sqlite")
+
     def start(self):
         port = free_port()
         self.gateway = self.dashboard = f"http://127.0.0.1:{port}"
         self.workers = [self.launch("serve", "serve", "--port", port, ready="Dashboard:")]
         self.processes = self.workers
-        self.link = re.search(r"Dashboard: (\S+)", self.workers[0].log.read_text())[1]
+        self.printed_link = re.search(r"Dashboard: (\S+)", self.workers[0].log.read_text())[1]
         return self
 
     def produce(self, *messages):
@@ -118,7 +132,7 @@ class SingleMachine(Deployment):
 class Cluster(Deployment):
     def __init__(self, folder, kafka, redis):
         super().__init__(folder)
-        self.kafka, self.redis = kafka, redis
+        self.kafka, self.redis, self.store = kafka, redis, RedisStore(redis.url)
         self.topic = f"test-{secrets.token_hex(4)}"
         self.env |= {
             "EPIVOX_KAFKA": kafka.address,
@@ -144,7 +158,6 @@ class Cluster(Deployment):
             )
             admin.alter_configs([quick])
         eventually(self.workers_have_joined)
-        self.link = f"{self.dashboard}/#token={self.analyst}"
         return self
 
     def workers_have_joined(self):

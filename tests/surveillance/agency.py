@@ -21,12 +21,11 @@ from epivox.surveillance.models import read_catalogue
 from epivox.web import create_app
 from epivox.workers.scoring import Scorer
 from epivox.workers.simulated import change_to_count_cells, simulated_cells
-from tests.support.builders import hiss, screening, wav
+from tests.support.builders import hiss, new_store, screening, wav
 from tests.support.deployments import bearer
 
 SCORES = Scores()
 FLAG, CLEAR = 9.0, -9.0
-AUDIO = wav(hiss(0.1))
 
 
 def ago(days):
@@ -36,7 +35,11 @@ def ago(days):
 class Agency(ExitStack):
     def __init__(self, store):
         super().__init__()
-        self.store, self.rng, self.ids = store, np.random.default_rng(0), itertools.count()
+        self.store, self.rng, self.ids = (
+            new_store(store),
+            np.random.default_rng(0),
+            itertools.count(),
+        )
         self.client = self.enter_context(TestClient(create_app(dashboard_routes(store))))
         roles = "viewer", "analyst", "admin", "device"
         self.tokens = {role: issue_token(store, Grant(name=role, role=role)) for role in roles}
@@ -109,7 +112,7 @@ class Agency(ExitStack):
             device = self.device(f"{region}-{channel}-{number}", region, channel)
             self.add(device, days, bins, model, **options)
 
-    def screen(self, score, *, audio=AUDIO, shadows=(), model=None, verdict=None, **fields):
+    def screen(self, score, *, audio=None, shadows=(), model=None, verdict=None, **fields):
         """Through the real scorer, with a model that gives this score. Return the screening."""
 
         def screener(model):
@@ -117,7 +120,9 @@ class Agency(ExitStack):
             answer = answer.model_copy(update=verdict or {})
             return SimpleNamespace(description=model, screen=lambda _: answer)
 
-        visit = screening(audio, **{"id": f"visit-{next(self.ids)}", "device": "k0"} | fields)
+        number = next(self.ids)
+        audio = audio or wav(hiss(0.1, seed=number))
+        visit = screening(audio, **{"id": f"visit-{number}", "device": "k0"} | fields)
         chosen = [(screener(model or self.model), False), *((screener(s), True) for s in shadows)]
         Scorer(self.store, SimpleNamespace(for_screening=lambda _: chosen)).handle(visit.pack())
         return SimpleNamespace(**dict(visit), key=visit.key, code=referral_code(visit.key))

@@ -3,9 +3,10 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import httpx
 import pytest
 
-from tests.support.deployments import SingleMachine
+from tests.support.deployments import SingleMachine, bearer
 from tests.surveillance.agency import Agency
 
 
@@ -48,7 +49,10 @@ def demo(tmp_path_factory):
     with SingleMachine(tmp_path_factory.mktemp("demo")) as machine:
         machine.add_device("real", "real")
         process = machine.launch("demo", "demo", "--port", 0, ready="Dashboard:")
-        machine.link = re.search(r"Dashboard: (\S+)", process.log.read_text())[1]
-        machine.dashboard, machine.analyst = machine.link.split("/#token=")
+        link = re.search(r"Dashboard: (\S+)/#code=(\S+)", process.log.read_text())
+        machine.dashboard = link[1]
+        machine.analyst = httpx.post(f"{link[1]}/v1/sign-in", headers=bearer(link[2])).json()[
+            "token"
+        ]
         machine.data = machine.folder / "data" / "demo"
         yield machine

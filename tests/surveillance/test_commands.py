@@ -13,6 +13,7 @@ from epivox.store.redis import RedisStore
 from epivox.store.sqlite import SqliteStore
 from epivox.surveillance.access import find_grant
 from epivox.surveillance.models import read_catalogue
+from tests.support.builders import new_store
 from tests.support.programs import eventually
 from tests.surveillance.agency import Agency
 
@@ -23,7 +24,7 @@ def run(tmp_path):
         line = [*map(str, args), "--data", str(tmp_path)]
         return CliRunner().invoke(app, line, catch_exceptions=False).stdout
 
-    run.store = SqliteStore(tmp_path / "epivox.sqlite")
+    run.store = new_store(SqliteStore(tmp_path / "epivox.sqlite"))
     return run
 
 

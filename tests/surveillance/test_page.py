@@ -14,7 +14,7 @@ def test_signing_in_and_the_states_of_the_page(page, tmp_path):
         page.keyboard.press("Enter")
         expect(page.locator("#status")).to_contain_text("Cannot sign in")
 
-        page.goto(machine.link)
+        page.goto(machine.printed_link)
         expect(page.get_by_text("No screenings in this period")).to_be_visible()
         expect(page.locator("#about")).to_contain_text("hoarseness")
         assert "token" not in page.url

@@ -4,14 +4,13 @@ import os
 import shutil
 import time
 from collections import Counter
-from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from collections.abc import Callable, Iterator
+from datetime import timedelta
 from typing import TYPE_CHECKING, NamedTuple
 
 from epivox.cli import adapters
 from epivox.cli.settings import Settings
 from epivox.errors import InputError, UnavailableError
-from epivox.files import is_nearly_full
 from epivox.store import Store, migrations
 from epivox.store.base import ONLY
 from epivox.streams.queues.spool import Spool
@@ -19,6 +18,7 @@ from epivox.streams.visit.script import ENGLISH, read_prompts
 from epivox.surveillance import health
 from epivox.surveillance.alerts.episodes import episodes
 from epivox.surveillance.alerts.webhooks import list_webhooks
+from epivox.surveillance.readiness import obstacles
 
 if TYPE_CHECKING:
     from epivox.store.redis import RedisStore
@@ -39,10 +39,11 @@ def examine(settings: Settings) -> Findings:
     yield from _attempt(_files(settings), "correct the settings models and prompts")
     yield from _exposure(settings)
     if settings.redis_url:
-        remedy = "start Redis, or correct redis_url: its host, its password, and rediss:// for TLS"
-        yield from _attempt(_redis(adapters.redis_store(settings)), remedy)
-        remedy = "start Kafka and a gateway, or correct kafka, kafka_ca_file and kafka_password"
-        yield from _attempt(_kafka(settings), remedy)
+        yield from _attempt(
+            _redis(adapters.redis_store(settings)),
+            "see the page on upgrading and backups in docs/operations.md",
+        )
+        yield from _attempt(_kafka(settings), "correct kafka_ca_file")
     elif settings.sqlite_file.exists():
         remedy = "if the file is damaged, run epivox restore into a new folder"
         yield from _attempt(_machine(settings), remedy)
@@ -54,7 +55,9 @@ def examine(settings: Settings) -> Findings:
 def _attempt(findings: Findings, remedy: str) -> Findings:
     try:
         yield from findings
-    except (InputError, UnavailableError, OSError) as error:
+    except UnavailableError as error:
+        yield Finding(str(error), error.remedy)
+    except (InputError, OSError) as error:
         yield Finding(str(error), remedy)
 
 
@@ -85,23 +88,18 @@ def _machine(settings: Settings) -> Findings:
     yield _judge(private, f"{folder} is {'' if private else 'not '}private", f"chmod 700 {folder}")
     if not os.access(folder, os.W_OK):
         yield Finding(f"{folder} cannot be written", "run epivox as the folder's owner")
-    yield _judge(
-        not is_nearly_full(folder),
-        f"Its disk has {shutil.disk_usage(folder).free / 1e9:.1f} GB free",
-        "free some space: uploads are refused until then",
-    )
-    yield from _work(adapters.sqlite_store(settings), "start epivox serve")
-    yield _backlog(Spool(folder / "spool").waiting(), "raise jobs, or move to a cluster")
+    yield Finding(f"Its disk has {shutil.disk_usage(folder).free / 1e9:.1f} GB free")
+    spool = Spool(folder / "spool", beside_store=True)
+    yield from _work(adapters.sqlite_store(settings), spool.check)
+    yield _backlog(spool.waiting(), "raise jobs, or move to a cluster")
 
 
 def _redis(store: "RedisStore") -> Findings:
-    info, unsafe = store.server_state(), store.unsafe_settings()
+    info = store.server_state()
     version = str(info["redis_version"])
     yield _judge(
         int(version.split(".")[0]) >= 7, f"Redis {version} answers", "use Redis 7 or later"
     )
-    if unsafe:
-        yield Finding("Redis can forget counted screenings", f"set {', '.join(unsafe)}")
     if info.get("aof_last_write_status", "ok") != "ok":
         yield Finding("Redis cannot write to its disk", "free some space there")
     yield _judge(
@@ -111,21 +109,22 @@ def _redis(store: "RedisStore") -> Findings:
     )
     if (skew_s := abs(info["server_time_usec"] / 1e6 - time.time())) > 30:
         yield Finding(f"Redis's clock is {skew_s:.0f} s from this one", "run NTP on each machine")
-    yield from _work(store, "start epivox worker")
+    yield from _work(store)
 
 
 def _kafka(settings: Settings) -> Findings:
-    topic = adapters.kafka_topic(settings)
-    from epivox.streams.queues.kafka import MAX_BATCH_BYTES, RETENTION_MS
+    queue, journal = adapters.kafka(settings)
+    from epivox.streams.queues.kafka_clients import MAX_BATCH_BYTES
 
-    yield _backlog(topic.waiting(), "add workers, up to one for each partition")
-    found = topic.configs()
-    kept_ms, copies = int(found["retention.ms"]), int(found["min.insync.replicas"])
+    queue.check()
+    journal.topic.check()
+    yield _backlog(queue.waiting(), "add workers, up to one for each partition")
+    found = queue.topic.configs()
+    copies = int(found["min.insync.replicas"])
     for name, fine, wanted, risk in (
         ("max.message.bytes", int(found["max.message.bytes"]) >= MAX_BATCH_BYTES, MAX_BATCH_BYTES,
          "long screenings are refused"),
-        ("retention.ms", kept_ms < 0 or kept_ms >= RETENTION_MS // 4, RETENTION_MS,
-         "audio may be deleted unscored"),
+        ("retention.ms", int(found["retention.ms"]) < 0, -1, "audio may be deleted unscored"),
         ("retention.bytes", int(found["retention.bytes"]) < 0, -1, "audio may be deleted unscored"),
         ("segment.ms", int(found["segment.ms"]) <= 3_600_000, 600_000,
          "scored audio stays on the brokers' disks"),
@@ -141,14 +140,19 @@ def _backlog(waiting: int, remedy: str) -> Finding:
     return _judge(waiting < _LONG_BACKLOG, f"Messages waiting: {waiting}", remedy)
 
 
-def _work(store: Store, start: str) -> Findings:
+def _work(store: Store, check_queue: Callable[[], None] | None = None) -> Findings:
     if migrations.is_used_by_earlier_release(store):
         remedy = "stop the earlier release and start this one, which upgrades the store"
         yield Finding("The store has the format of an earlier release", remedy)
         return
-    migrations.prepare(store)
-    now, workers = datetime.now(UTC), len(health.live_workers(store))
-    yield _judge(workers, f"Workers alive: {workers}", start)
+    if migrations.exists(store):
+        migrations.prepare(store)
+    for fact, remedy in obstacles(store, check_queue):
+        yield Finding(fact[0].upper() + fact[1:], remedy)
+    now, workers = store.clock.now(), len(health.live_workers(store))
+    if workers:
+        yield Finding(f"Workers alive: {workers}")
+    yield from _losses(store)
     if workers and (latest := store.latest_pass.get(ONLY)):
         yield _judge(
             now - latest.at < timedelta(seconds=600 + 60 * latest.seconds),
@@ -171,3 +175,15 @@ def _work(store: Store, start: str) -> Findings:
         if hook.error:
             remedy = f"mend its receiver, or run epivox webhook remove {hook.id}"
             yield Finding(f"Webhook {hook.id} fails: {hook.error}", remedy)
+
+
+def _losses(store: Store) -> Findings:
+    if total := store.losses.count():
+        reasons = dict.fromkeys(one.reason for one in store.losses.all(limit=1000).values())
+        yield Finding(
+            f"Lost screenings: {total} ({'; or '.join(list(reasons)[:3])})",
+            "epivox losses lists them. Have their devices send them again, or add --dismiss",
+        )
+    if held := store.held.count():
+        remedy = "correct the sender's clock, and give their day on the dashboard's Devices page"
+        yield Finding(f"Screenings held for an impossible or doubtful time: {held}", remedy)

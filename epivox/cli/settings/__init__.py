@@ -35,6 +35,14 @@ class Settings(BaseSettings, ClusterSettings, IntakeSettings, SurveillanceSettin
     def sqlite_file(self) -> Path:
         return self.data / "epivox.sqlite"
 
+    @property
+    def journal_file(self) -> Path:
+        return self.data / "journal.sqlite"
+
+    @property
+    def store_name(self) -> str:
+        return "Redis" if self.redis_url else str(self.data)
+
 
 def load_settings(**flags: object) -> Settings:
     """Read and check the settings. A flag that is None was not given."""

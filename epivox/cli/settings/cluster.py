@@ -12,6 +12,9 @@ Names = Annotated[list[str], NoDecode, BeforeValidator(split_commas), Field(min_
 
 class ClusterSettings(BaseModel):
     redis_url: SecretStr | None = None
+    redis_sentinels: Annotated[list[str], NoDecode, BeforeValidator(split_commas)] = []
+    redis_sentinel_password: SecretStr | None = None
+    redis_may_forget: bool = False
     kafka: Names = ["127.0.0.1:9092"]
     topic: str = Field("epivox.screenings", pattern=r"^[A-Za-z0-9._-]+$")
     partitions: int = Field(12, ge=1)

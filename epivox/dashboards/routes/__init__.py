@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse
 from epivox.dashboards.routes import figures, operations, signals
 from epivox.store import Store
 from epivox.store.records import Role
-from epivox.web import require
+from epivox.web import TokenFirst, require
 
 _STATIC = Path(__file__).parents[1] / "static"
 _HEADERS = {
@@ -23,7 +23,7 @@ _ERROR = {"type": "object", "properties": {"detail": {"type": "string"}}, "requi
 
 
 def dashboard_routes(store: Store) -> APIRouter:
-    router = APIRouter()
+    router = APIRouter(route_class=TokenFirst)
     for part in figures, signals, operations:
         part.add_routes(router, store)
     files = {path.name: path for path in _STATIC.iterdir()}

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from epivox.dashboards.exports import ExportQuery, export
 from epivox.messages import ModelDescription
@@ -19,6 +19,7 @@ from epivox.surveillance.figures.rates import Rate, rate_table
 from epivox.surveillance.figures.series import Audience
 from epivox.surveillance.models import read_catalogue
 from epivox.surveillance.reader import Reader
+from epivox.surveillance.readiness import reported_obstacles
 from epivox.surveillance.regions import Tree, lineage
 from epivox.web import require
 
@@ -30,6 +31,8 @@ class Rates(BaseModel):
 class Session(Grant, frozen=True):
     simulated: bool
     latest_pass: Pass | None
+    losses: int = Field(0, description="For analysts: how many `/v1/losses` has.")
+    obstacles: list[str] = Field([], description="For analysts: why counting cannot go on.")
 
 
 class Listed(ModelDescription, frozen=True):
@@ -123,4 +126,8 @@ def add_routes(router: APIRouter, store: Store) -> None:
     def me(grant: Annotated[Grant, anyone]) -> Session:
         """Say whose the token is, whether the data are simulated, and when detection last ran."""
         latest = store.latest_pass.get(ONLY)
-        return Session(**grant.model_dump(), simulated=store.is_simulated(), latest_pass=latest)
+        session = Session(**grant.model_dump(), simulated=store.is_simulated(), latest_pass=latest)
+        if grant.role == "viewer":
+            return session
+        trouble = list(map(str, reported_obstacles(store)))
+        return session.model_copy(update={"losses": store.losses.count(), "obstacles": trouble})

@@ -1,4 +1,4 @@
-"""With these routes an analyst handles devices, held screenings and laboratory results."""
+"""Here an analyst handles devices, held and lost screenings, and laboratory results."""
 
 from typing import Annotated
 
@@ -7,10 +7,11 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from pydantic import BaseModel, Field
 
 from epivox.store import Store
-from epivox.store.records import Device, Grant, Rejection
+from epivox.store.records import Device, Grant, Loss, Rejection
 from epivox.surveillance.exclusions import exclude, include
 from epivox.surveillance.figures.device_reports import Devices, DevicesQuery, device_reports
 from epivox.surveillance.lab import Matched, import_results
+from epivox.surveillance.losses import dismiss_losses
 from epivox.surveillance.parameters import Day
 from epivox.surveillance.quarantine import Held, held_screenings, settle_held
 from epivox.surveillance.reader import Reader
@@ -31,6 +32,11 @@ class Exclude(BaseModel, frozen=True, extra="forbid"):
 class Settle(BaseModel, frozen=True, extra="forbid"):
     keys: list[str] = Field(max_length=1000)
     day: Day | None = Field(description="When they were really recorded. Null discards them.")
+
+
+class Losses(BaseModel):
+    losses: list[Loss]
+    matching: int
 
 
 def add_routes(router: APIRouter, store: Store) -> None:
@@ -71,6 +77,17 @@ def add_routes(router: APIRouter, store: Store) -> None:
     def rejections() -> dict[str, list[Rejection]]:
         """List the latest 100 messages that could not be scored."""
         return {"rejections": list(store.rejections.all(limit=100).values())}
+
+    @router.get("/v1/losses", dependencies=[analyst])
+    def losses() -> Losses:
+        """List the latest 1,000 screenings that were accepted and lost, until they count."""
+        latest = store.losses.all(limit=1000).values()
+        return Losses(losses=list(latest), matching=store.losses.count())
+
+    @router.delete("/v1/losses", dependencies=[analyst], status_code=204)
+    def dismiss() -> None:
+        """Stop reporting the losses found so far."""
+        dismiss_losses(store)
 
     @router.post("/v1/lab", dependencies=[analyst], openapi_extra=_TABLE)
     async def lab(

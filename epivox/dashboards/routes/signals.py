@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from epivox.store import Store
 from epivox.store.records import Address, Episode, Grant, Webhook
 from epivox.surveillance.alerts.episodes import Action, act_on, by_urgency, episodes
-from epivox.surveillance.alerts.webhooks import Listing, add_webhook, list_webhooks
+from epivox.surveillance.alerts.webhooks import Listing, add_webhook, list_webhooks, remove_webhook
 from epivox.surveillance.parameters import Parameters
 from epivox.web import require
 
@@ -56,6 +56,5 @@ def add_routes(router: APIRouter, store: Store) -> None:
     @router.delete("/v1/webhooks/{webhook_id}", dependencies=[admin], status_code=204)
     def remove(webhook_id: str) -> None:
         """Remove an address, and drop what waits for it."""
-        if not store.webhooks.get(webhook_id):
+        if not remove_webhook(store, webhook_id):
             raise HTTPException(404, "there is no such webhook")
-        store.webhooks.delete(webhook_id)

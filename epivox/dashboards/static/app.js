@@ -2,12 +2,13 @@
 // A page is a function of the context. It returns its element, and `refresh` to fill that.
 
 import { alertsPage } from "./alerts.js";
-import { Refused, SignedOut, get, signIn, takeTokenFromLink } from "./api.js";
+import { Refused, SignedOut, get, signIn, signOut, takeTokenFromLink } from "./api.js";
 import { devicesPage } from "./devices.js";
 import { h, show } from "./dom.js";
 import { modelsPage } from "./models.js";
 import { overviewPage } from "./overview.js";
 import { regionPage } from "./region.js";
+import * as say from "./words.js";
 
 const REFRESH_MS = 3000;
 const PAGES = { region: regionPage, alerts: alertsPage, devices: devicesPage, models: modelsPage };
@@ -45,6 +46,11 @@ function showFrame(me, models) {
   const query = { model: model?.name ?? "", model_version: model?.version ?? "" };
   Object.assign(context, { me, models, model, query, analyst: me.role !== "viewer" });
   $("#simulated").hidden = !me.simulated;
+  show($("#trouble"), [me.obstacles, me.losses], ([obstacles, losses]) => [
+    obstacles.map((text) => h("p", `Screenings are not being counted: ${text}.`)),
+    losses > 0 && h("p", "Accepted screenings were lost, and are missing from the figures. ",
+      h("a", { href: "#/devices" }, `See ${say.plural(losses, "report")}`), "."),
+  ]);
   $("#public").hidden = context.analyst;
   $("nav [href='#/devices']").hidden = !context.analyst;
   $("#about").textContent = model
@@ -55,7 +61,7 @@ function showFrame(me, models) {
 }
 
 function showSignedIn(signedIn) {
-  for (const part of ["main", "nav", "footer", "#model-choice"]) $(part).hidden = !signedIn;
+  for (const part of ["main", "nav", "footer", "#model-choice", "#sign-out", "#trouble"]) $(part).hidden = !signedIn;
   $("#sign-in").hidden = signedIn;
 }
 
@@ -99,8 +105,8 @@ async function refresh() {
   if (again || !signedOut) timer = setTimeout(refresh, again ? 0 : rest);
 }
 
-function start() {
-  takeTokenFromLink();
+async function start() {
+  await takeTokenFromLink();
   showProblem("");
   page = null;
   refresh();
@@ -110,6 +116,10 @@ $("#sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
   signIn(event.target.token.value);
   event.target.reset();
+  start();
+});
+$("#sign-out").addEventListener("click", () => {
+  signOut();
   start();
 });
 $("#model").addEventListener("change", (event) => {

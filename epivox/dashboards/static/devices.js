@@ -14,12 +14,13 @@ export function devicesPage(context, name) {
     context.refresh();
   });
   box.value = name;
-  const [held, rejected, note, list] = [h("div"), h("div", { id: "rejections" }), h("div"), table(HEADS, [])];
+  const [lost, rejected] = [h("div", { id: "losses" }), h("div", { id: "rejections" })];
+  const [held, note, list] = [h("div"), h("div"), table(HEADS, [])];
   const card = h("section.card", { hidden: true }, list);
 
   async function refresh() {
-    const [{ devices, matching }, waiting, { rejections }] =
-      await Promise.all([get("devices", { search }), get("held"), get("rejections")]);
+    const [{ devices, matching }, waiting, { rejections }, losses] =
+      await Promise.all([get("devices", { search }), get("held"), get("rejections"), get("losses")]);
     card.hidden = !devices.length;
     showEach(list.querySelector("tbody"), devices, (device) => device.name,
       (device) => h("tr", { "data-device": device.name }),
@@ -28,12 +29,13 @@ export function devicesPage(context, name) {
       ? h("p.muted", `${say.count(devices.length)} of ${say.plural(matching, "device")}, those that need ` +
         "attention first. Audio is the mean of the last 7 days, with the earlier mean in brackets.")
       : empty("No devices", h("p", "Register one with ", h("code", "epivox device add"), "."))));
+    show(lost, losses, (all) => lostCard(all, context));
     show(held, waiting.held, (all) => heldCard(all, context));
     show(rejected, rejections, rejectedCard);
   }
 
   const top = h("div.controls", h("h1", "Devices"), box);
-  return { element: h("div.stack", top, held, rejected, note, card), refresh };
+  return { element: h("div.stack", top, lost, held, rejected, note, card), refresh };
 }
 
 function cells(device, context) {
@@ -69,11 +71,28 @@ function exclusions(device, context) {
   ];
 }
 
+function lostCard({ losses, matching }, context) {
+  const groups = Map.groupBy(losses, (one) => JSON.stringify([one.device, one.reason]));
+  const row = (same) => {
+    const times = same.map((one) => one.at).sort();
+    return [same[0].device ?? "Unknown", same[0].referral_code ? say.count(same.length) : "Unknown",
+      say.time(times[0]), say.time(times.at(-1)), h("span.wrap", same[0].reason)];
+  };
+  return matching > 0 && h("section.card",
+    h("h2", "Lost screenings"),
+    h("p.muted", "Have each device send these again, with the same ids. They then count, and leave this list. ",
+      h("code", "epivox losses"), " prints their referral codes.",
+      matching > losses.length && ` These are the latest ${say.count(losses.length)} of ${say.count(matching)}.`),
+    table(["Device", "Screenings", "From", "To", "Cause"], [...groups.values()].map(row)),
+    form(context, () => confirm("Stop reporting these losses?") && request("DELETE", "losses"),
+      h("button", "Dismiss them")));
+}
+
 function heldCard(all, context) {
   const groups = Map.groupBy(all, (one) => JSON.stringify([one.device, one.arrived]));
   return all.length > 0 && h("section.card",
     h("h2", "Held for review"),
-    h("p.muted", "These carry an impossible time, and are not counted until you give their real day."),
+    h("p.muted", "These carry an impossible or doubtful time, and are not counted until you give their real day."),
     table(["Device", "Arrived", "Screenings", "Its clock said", ""], [...groups.values()].map((same) => [
       same[0].device, say.day(same[0].arrived), say.count(same.length), say.time(same[0].recorded_at),
       form(context, ({ day }, pressed) => request("POST", "held", {},

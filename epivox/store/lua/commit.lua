@@ -39,7 +39,11 @@ end
 for _, marker in ipairs(change.markers) do
   local key, expires_day, must_be_new = unpack(marker)
   local bucket = not must_be_new and bucket_holding(key) or bucket_with_room(key)
-  redis.call('ZADD', bucket, 'GT', expires_day, key)
+  if expires_day == 0 then
+    redis.call('ZREM', bucket, key)
+  else
+    redis.call('ZADD', bucket, 'GT', expires_day, key)
+  end
 end
 for _, block in ipairs(change.blocks) do
   redis.call('HSET', 'epivox2:blocks:' .. block[1], block[2], block[3])

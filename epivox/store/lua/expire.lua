@@ -1,5 +1,5 @@
 -- This script deletes some of what has expired, and returns whether there may be more.
-local now = cmsgpack.unpack(ARGV[1])
+local now, urgent = unpack(cmsgpack.unpack(ARGV[1]))
 
 for _, kind in ipairs(redis.call('SMEMBERS', 'epivox2:kinds')) do
   local index = 'epivox2:expiry:' .. kind
@@ -12,11 +12,11 @@ for _, kind in ipairs(redis.call('SMEMBERS', 'epivox2:kinds')) do
 end
 
 -- An index of what is kept for each screening would double its size, so that is swept once an
--- hour instead. The workers share one cursor.
+-- hour instead, or at once if memory is needed. The workers share one cursor.
 local hour = tostring(math.floor(now / 3600))
 local swept, cursor = unpack(redis.call('HMGET', 'epivox2:sweep', 'hour', 'cursor'))
 if not cursor or cursor == '0' then
-  if swept == hour then return false end
+  if swept == hour and not urgent then return false end
   swept, cursor = hour, '0'
 end
 local next_cursor, names = unpack(redis.call('SCAN', cursor, 'MATCH', 'epivox2:*', 'COUNT', 1000))

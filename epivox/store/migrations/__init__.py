@@ -14,6 +14,7 @@ from epivox.store.base import ONLY, Store
 from epivox.store.loading import load, unfinished_source
 from epivox.store.migrations import format1
 from epivox.store.migrations.format1_sqlite import Format1Sqlite
+from epivox.store.records import Bookmark
 from epivox.store.sqlite import SqliteStore
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,9 @@ _SOURCE = "format 1"
 
 class Format1Store(Protocol):
     """This is what format 1 left in a database. Each method is safe to kill and to repeat."""
+
+    def exists(self) -> bool:
+        """Return whether format 1 has left anything, frozen or not."""
 
     def is_in_use(self) -> bool:
         """Return whether there is a store of format 1 that has not been frozen."""
@@ -55,10 +59,16 @@ def upgrade(store: Store) -> None:
         if not found:
             log.warning("upgrading the store from format 1 to format %d", FORMAT)
             _convert(store, old)
+            store.bookmark.add(ONLY, Bookmark())
             store.format.put(ONLY, FORMAT)
         old.delete()
     elif not found:
         store.format.put(ONLY, FORMAT)
+
+
+def exists(store: Store) -> bool:
+    """Return whether any release has used this database as a store. This changes nothing."""
+    return bool(store.format.get(ONLY) or unfinished_source(store) or _format1(store).exists())
 
 
 def is_used_by_earlier_release(store: Store) -> bool:

@@ -6,22 +6,23 @@ Markers and referral codes were documents, and every model that had ever run was
 
 import json
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from itertools import groupby, islice
 
 from epivox.errors import InputError
 from epivox.messages import ModelDescription
-from epivox.store.base import ONLY
+from epivox.store.base import ONLY, RESULT_LIFETIME
 from epivox.store.cell_key import CellKey
 from epivox.store.cells import Cells
 from epivox.store.changes import Change, Count, Marker, Put
 from epivox.store.packing import blocks_of
-from epivox.store.records import Catalogue, CatalogueEntry
+from epivox.store.records import Caller, Catalogue, CatalogueEntry, Pending
 from epivox.store.rollups import ROLLUPS
 
 Row = Count | Put
 
 _ROWS_A_STEP = 5000
-_PLAIN_TEXT = {"lab", "caller", "caller-key", "rolled-up"}
+_PLAIN_TEXT = {"lab", "caller-key", "rolled-up"}
 
 
 def convert(rows: Iterable[Row]) -> Iterator[Change]:
@@ -78,6 +79,13 @@ def _document(put: Put) -> Change:
             return Change([put._replace(key=ONLY)])
         case "call-used", _:
             return Change([put._replace(text="true")])
+        case "result", key if str(put.text).startswith('{"status":"pending"'):
+            accepted = datetime.fromtimestamp(put.expires, UTC) - RESULT_LIFETIME
+            pending = Pending(device=None, at=accepted).model_dump_json()
+            return Change([Put("pending", key, pending, put.expires)])
+        case "caller", _:
+            caller = Caller(day=datetime.fromisoformat(str(put.text)).date())
+            return Change([put._replace(text=caller.model_dump_json())])
         case "meta" | "turn" | "worker" | "model" | "shadow", _:
             return Change()
         case kind, _ if kind in _PLAIN_TEXT:

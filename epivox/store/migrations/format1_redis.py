@@ -36,9 +36,12 @@ class Format1Redis:
     def __init__(self, store: RedisStore) -> None:
         self._store = store
 
-    def is_in_use(self) -> bool:
+    def exists(self) -> bool:
         with self._store.connection() as client:
-            return self._format() != b"2" and bool(client.exists("epivox:kinds"))
+            return bool(client.exists("epivox:kinds"))
+
+    def is_in_use(self) -> bool:
+        return self._format() != b"2" and self.exists()
 
     def freeze(self) -> bool:
         with self._store.connection() as client:

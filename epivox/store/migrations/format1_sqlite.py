@@ -21,6 +21,10 @@ class Format1Sqlite:
     def __init__(self, store: SqliteStore) -> None:
         self._store = store
 
+    def exists(self) -> bool:
+        with self._store.connection() as db:
+            return bool({"counts", "format1_documents"} & _names(db))
+
     def is_in_use(self) -> bool:
         with self._store.connection() as db:
             return {"documents", "upgraded"} & _names(db) == {"documents"}

@@ -2,15 +2,16 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import BinaryIO, NamedTuple
+from datetime import timedelta
+from typing import BinaryIO, Literal, NamedTuple
 
 from anyio import CapacityLimiter
 from pydantic import AwareDatetime, BaseModel, Field
 
 from epivox.epi.accuracy import is_trusted
-from epivox.errors import BusyError, InputError
+from epivox.errors import BusyError, InputError, UnavailableError, UnconfirmedError
 from epivox.messages import (
     Channel,
     Outcome,
@@ -20,19 +21,20 @@ from epivox.messages import (
     ScreeningId,
     Task,
     Verdict,
+    referral_code,
     require_accepted_task,
     screening_key,
 )
 from epivox.store import Store
-from epivox.store.records import Device, Result
+from epivox.store.records import Device, Pending, Presence, Result
+from epivox.streams.gateway.dating import date_screening
 from epivox.streams.gateway.decoder import Decoders
-from epivox.streams.gateway.limits import Capacity, RateLimiter
+from epivox.streams.gateway.limits import Capacity, RateLimiter, UploadRoom
 from epivox.streams.queues import Queue
 from epivox.streams.visit.script import ENGLISH, Prompts, Script, plan_steps, read_prompts
+from epivox.surveillance.losses import note_place
 from epivox.surveillance.models import live_models, read_catalogue
-from epivox.surveillance.results import clear_rejection, is_accepted, note_accepted
 
-_UPLOADS_AT_ONCE_BYTES = 256 * 2**20
 _MOST_URGENT_FIRST: tuple[Outcome, ...] = ("flagged", "uncertain", "not_flagged", "unusable")
 
 
@@ -42,7 +44,7 @@ class ScreeningFields(BaseModel, frozen=True, extra="forbid"):
     consent: bool = False
     training_consent: bool = False
     id: ScreeningId = Field(default_factory=lambda: secrets.token_hex(16))
-    recorded_at: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+    recorded_at: AwareDatetime | None = None
     channel: Channel | None = None
     region: RegionCode | None = None
 
@@ -77,7 +79,7 @@ class Intake:
         self.rate_limiter = RateLimiter(self.writes_per_minute)
         # Live visits are limited, because one too many would spoil the sound of all the others.
         self.lines = Capacity(self.max_calls, f"all {self.max_calls} lines are busy")
-        self.upload_bytes = Capacity(_UPLOADS_AT_ONCE_BYTES, "too many uploads are under way")
+        self.upload_room = UploadRoom()
 
     def device(self, name: str) -> Device:
         if device := self.store.devices.get(name):
@@ -102,12 +104,17 @@ class Intake:
         fields: ScreeningFields,
         uploads: Sequence[Upload],
         callers: Sequence[str] = (),
+        sender_lag: timedelta = timedelta(),
     ) -> None:
-        """Check, decode and queue a screening, and return once it is durable."""
+        """Check, decode and queue a screening, and return once it is durable.
+
+        After `UnconfirmedError` it may count, and after any other error nothing is kept.
+        `sender_lag` says how far the sender's clock is behind this machine's.
+        """
         if not fields.consent:
             raise InputError("consent must be true; nothing was kept")
-        key, now = screening_key(device.name, fields.id), datetime.now(UTC)
-        if is_accepted(self.store, key):
+        key, now = screening_key(device.name, fields.id), self.store.clock.now()
+        if self.store.is_marked(key):
             return
         if models := live_models(read_catalogue(self.store)):  # none until a worker has started
             require_accepted_task(models, [upload.task for upload in uploads])
@@ -118,14 +125,15 @@ class Intake:
             Recording(task=upload.task, audio=file)
             for upload, file in zip(uploads, files, strict=True)
         ]
-        clear_rejection(self.store, key)
-        self.queue.put(
+        dated = date_screening(self.store, device, fields.channel, fields.recorded_at, sender_lag)
+        self._queue(
             Screening(
                 id=fields.id,
                 device=device.name,
                 region=fields.region or device.region,
                 channel=fields.channel or device.channel,
-                recorded_at=fields.recorded_at,
+                recorded_at=dated.recorded_at,
+                date_in_doubt=dated.in_doubt,
                 consent=True,
                 recordings=recordings,
                 callers=list(callers),
@@ -133,7 +141,39 @@ class Intake:
                 accepted_at=now,
             )
         )
-        note_accepted(self.store, key, device.name, now)  # last, so that "pending" means durable
+
+    def result(self, key: str) -> Result | Literal["pending"] | None:
+        """Return how a screening stands. One that was lost reads as rejected, with the cause."""
+        pending = self.store.pending.get(key)  # first, since a worker may finish it meanwhile
+        result = self.store.results.get(key)
+        if result and (not pending or self.store.is_marked(key)):
+            return result
+        if pending:
+            return "pending"
+        loss = self.store.losses.get(referral_code(key))
+        return Result(rejected=f"it was lost, so send it again: {loss.reason}") if loss else None
+
+    def has(self, key: str) -> bool:
+        """Return whether a screening is counted, or is still in the queue."""
+        pending = self.store.pending.get(key)
+        queued = pending and pending.place and not self.queue.missing([pending.place])
+        return bool(queued) or self.store.is_marked(key)
+
+    def _queue(self, screening: Screening) -> None:
+        """Note the screening as pending first. Then a refusal keeps nothing, and a loss shows."""
+        store, key, now = self.store, screening.key, self.store.clock.now()
+        earlier, mine = store.pending.get(key), Pending(device=screening.device, at=now)
+        heard = store.sendings.change_to_put(screening.device, Presence(at=now))
+        store.commit(store.pending.change_to_put(key, mine) + heard)
+        try:
+            place = self.queue.put(screening)
+        except UnavailableError as error:
+            if not isinstance(error, UnconfirmedError):
+                undo = store.pending.change_to_set(key, earlier) + store.pending.equals(key, mine)
+                store.commit(undo)
+            raise
+        with suppress(UnavailableError):  # it is kept, and must be answered as kept
+            note_place(store, key, place)
 
     def verdicts(self, result: Result) -> list[Verdict]:
         """Return the verdicts that the device may read."""

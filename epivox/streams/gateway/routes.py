@@ -1,17 +1,20 @@
 """These routes are the gateway's HTTP interface."""
 
+import logging
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 from importlib import metadata
 from typing import Annotated, Literal, cast, get_args
 
 from anyio import to_thread
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field, StringConstraints
 from starlette.datastructures import FormData
 from starlette.formparsers import MultiPartParser
 
-from epivox.errors import InputError, validate
+from epivox.errors import InputError, UnconfirmedError, validate
 from epivox.messages import (
     MAX_RECORDINGS,
     MAX_UPLOAD_BYTES,
@@ -21,17 +24,23 @@ from epivox.messages import (
     referral_code,
     screening_key,
 )
-from epivox.store.records import Device, Grant, Heartbeat
+from epivox.store.records import Device, Grant, Heartbeat, Result
 from epivox.streams.gateway.intake import Intake, ScreeningFields, Upload
 from epivox.streams.visit.script import Script
+from epivox.surveillance.devices import note_heartbeat
 from epivox.surveillance.regions import is_within
-from epivox.surveillance.results import is_accepted
 from epivox.surveillance.withdrawal import withdraw
-from epivox.web import parse_json, require
+from epivox.web import TokenFirst, parse_json, require
+
+log = logging.getLogger(__name__)
 
 MultiPartParser.spool_max_size = MAX_UPLOAD_BYTES  # no voice goes to a temporary file
 
 _Short = Annotated[str, StringConstraints(max_length=100)]
+_UNKNOWN = {
+    "detail": "the queue did not confirm it, so it may have been kept; send it again with this id",
+    "delivery": "unknown",
+}
 
 
 class Receipt(BaseModel):
@@ -80,37 +89,45 @@ def sending_device(intake: Intake) -> Callable[..., Awaitable[Device]]:
 
 
 def gateway_routes(intake: Intake) -> APIRouter:
-    router = APIRouter()
+    router = APIRouter(route_class=TokenFirst)
     store = intake.store
     sender = sending_device(intake)
 
-    # The form is read by hand: declared as a parameter, it would be read before the token.
-    @router.post("/v1/screenings", status_code=202)
-    async def submit(request: Request, device: Annotated[Device, Depends(sender)]) -> Receipt:
+    # The form is read by hand, so that its bytes are counted as they arrive.
+    @router.post("/v1/screenings", status_code=202, response_model=Receipt)
+    async def submit(
+        request: Request, device: Annotated[Device, Depends(sender)]
+    ) -> Receipt | Response:
+        lag, size = _sender_lag(request), int(request.headers.get("content-length", 0))
+
         def accept(fields: ScreeningFields, uploads: list[Upload]) -> None:
             if fields.region and not is_within(store, fields.region, device.region):
                 raise HTTPException(403, f"this device writes only to region {device.region}")
-            intake.accept(device, fields, uploads)
+            intake.accept(device, fields, uploads, sender_lag=lag)
 
-        with intake.upload_bytes.reserve(
-            int(request.headers.get("content-length", MAX_UPLOAD_BYTES))
-        ):
-            async with request.form(max_files=MAX_RECORDINGS, max_fields=20) as form:
+        with intake.upload_room.admit(device.name, size, request.receive) as receive:
+            counted = Request(request.scope, receive)
+            async with counted.form(max_files=MAX_RECORDINGS, max_fields=20) as form:
                 fields, uploads = _parse(form)
-                await to_thread.run_sync(accept, fields, uploads, limiter=intake.accept_threads)
-        key = screening_key(device.name, fields.id)
-        return Receipt(id=fields.id, referral_code=referral_code(key))
+                code = referral_code(screening_key(device.name, fields.id))
+                receipt = Receipt(id=fields.id, referral_code=code)
+                try:
+                    await to_thread.run_sync(accept, fields, uploads, limiter=intake.accept_threads)
+                except UnconfirmedError as error:
+                    log.warning("%s", error)
+                    return JSONResponse(_UNKNOWN | receipt.model_dump(), 503, {"Retry-After": "2"})
+        return receipt
 
     @router.get("/v1/screenings/{screening_id}")
     def answer(screening_id: str, device: Annotated[Device, Depends(sender)]) -> ScreeningStatus:
         key = screening_key(device.name, screening_id)
-        result = store.results.get(key)
-        if result is None:
+        if (found := intake.result(key)) is None:
             raise HTTPException(404, "this device sent no such screening, or its result expired")
+        result = Result() if found == "pending" else found
         return ScreeningStatus(
             id=screening_id,
             referral_code=referral_code(key),
-            status=result.status,
+            status="pending" if found == "pending" else "done",
             results=intake.verdicts(result),
             advice=intake.advice(result),
             rejected=result.rejected,
@@ -119,7 +136,7 @@ def gateway_routes(intake: Intake) -> APIRouter:
     @router.head("/v1/screenings/{screening_id}")
     def is_known(screening_id: str, device: Annotated[Device, Depends(sender)]) -> Response:
         key = screening_key(device.name, screening_id)
-        if not is_accepted(store, key):
+        if not intake.has(key):
             return Response(status_code=404)
         return Response(headers={"Referral-Code": referral_code(key)})
 
@@ -130,8 +147,8 @@ def gateway_routes(intake: Intake) -> APIRouter:
     @router.post("/v1/heartbeat", status_code=204)
     async def heartbeat(request: Request, device: Annotated[Device, Depends(sender)]) -> None:
         sent = parse_json(HeartbeatRequest, await request.body())
-        beat = Heartbeat(at=datetime.now(UTC), **sent.model_dump())
-        await to_thread.run_sync(store.heartbeats.put, device.name, beat)
+        beat = Heartbeat(at=await to_thread.run_sync(store.clock.now), **sent.model_dump())
+        await to_thread.run_sync(note_heartbeat, store, device.name, beat)
 
     asker = Depends(require(store, "device", "analyst", "admin"))
 
@@ -149,6 +166,16 @@ def gateway_routes(intake: Intake) -> APIRouter:
         )
 
     return router
+
+
+def _sender_lag(request: Request) -> timedelta:
+    """Return how far the sender's clock is behind, if it has stated its time."""
+    if (stated := request.headers.get("date")) is None:
+        return timedelta()
+    try:
+        return datetime.now(UTC) - parsedate_to_datetime(stated).astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise InputError("the Date header must be like Mon, 04 Jan 2027 09:00:00 GMT") from None
 
 
 def _parse(form: FormData) -> tuple[ScreeningFields, list[Upload]]:

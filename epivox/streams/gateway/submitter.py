@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 from anyio import to_thread
 
+from epivox.errors import InputError, UnavailableError, UnconfirmedError
 from epivox.messages import Channel, Recording, referral_code, screening_key
 from epivox.retries import retrying
 from epivox.store.records import Device
 from epivox.streams.gateway.intake import Intake, ScreeningFields, Upload
-from epivox.streams.visit.flow import Answer
+from epivox.streams.visit.flow import Answer, Submitted
 
 _OUTAGE_S = 120  # a caller cannot send again, so the gateway tries for this long
 
@@ -23,23 +24,33 @@ class GatewaySubmitter:
         self._intake, self._device, self._callers = intake, device, callers
         self._fields = ScreeningFields(consent=True, channel=channel)
         self._key = screening_key(device.name, self._fields.id)
+        self._unconfirmed = False
         self.region = device.region
 
-    async def submit(self, recordings: list[Recording], training_consent: bool) -> str:
+    async def submit(self, recordings: list[Recording], training_consent: bool) -> Submitted:
         update = {"region": self.region, "training_consent": training_consent}
         fields = self._fields.model_copy(update=update)
-        await retrying(self._accept, pause_s=2, limit_s=_OUTAGE_S)(fields, recordings)
-        return referral_code(self._key)
+        try:
+            await retrying(self._accept, pause_s=2, limit_s=_OUTAGE_S)(fields, recordings)
+        except (InputError, UnavailableError):
+            if not self._unconfirmed:
+                raise
+            return Submitted(referral_code(self._key), confirmed=False)
+        return Submitted(referral_code(self._key))
 
     async def _accept(self, fields: ScreeningFields, recordings: list[Recording]) -> None:
         uploads = [Upload(one.task, "", io.BytesIO(one.audio)) for one in recordings]
         intake, arguments = self._intake, (self._device, fields, uploads, self._callers)
-        await to_thread.run_sync(intake.accept, *arguments, limiter=intake.accept_threads)
+        try:
+            await to_thread.run_sync(intake.accept, *arguments, limiter=intake.accept_threads)
+        except UnconfirmedError:
+            self._unconfirmed = True
+            raise
 
     async def answer(self) -> Answer | None:
         if not self._intake.individual_results:
             return "received"
-        result = await to_thread.run_sync(self._intake.store.results.get, self._key)
-        if result is None or result.status == "pending":
+        result = await to_thread.run_sync(self._intake.result, self._key)
+        if result is None or result == "pending":
             return None
         return await to_thread.run_sync(self._intake.advice, result) or "received"

@@ -17,7 +17,7 @@ from epivox.files import whole_file
 from epivox.messages import MAX_SECONDS, Recording, Screening, Task, referral_code
 from epivox.retries import retrying
 from epivox.streams.queues.spool import Spool
-from epivox.streams.visit.flow import Answer
+from epivox.streams.visit.flow import Answer, Submitted
 from epivox.streams.visit.script import Script
 
 log = logging.getLogger(__name__)
@@ -147,7 +147,7 @@ class KioskSubmitter:
     def __init__(self, outbox: Outbox) -> None:
         self._outbox, self._id = outbox, secrets.token_hex(16)
 
-    async def submit(self, recordings: list[Recording], training_consent: bool) -> str:
+    async def submit(self, recordings: list[Recording], training_consent: bool) -> Submitted:
         screening = Screening(
             id=self._id,
             device=self._outbox.script.device,
@@ -159,7 +159,7 @@ class KioskSubmitter:
             recordings=recordings,
         )
         await asyncio.to_thread(self._outbox.waiting.put, screening)
-        return referral_code(screening.key)
+        return Submitted(referral_code(screening.key))
 
     async def answer(self) -> Answer | None:
         try:

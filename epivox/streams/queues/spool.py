@@ -1,16 +1,19 @@
 """The spool is a durable queue in a folder, with one file for each message."""
 
+import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from epivox.errors import InputError, UnavailableError
+from epivox.errors import InputError, UnavailableError, UnconfirmedError
 from epivox.files import is_nearly_full, whole_file
 from epivox.messages import Screening
+
+_REMEDY = "free some space on the disk of the data folder"
 
 
 class Spool:
@@ -28,16 +31,26 @@ class Spool:
         self._arrival = threading.Event()
         self._taken: dict[str, int] = {}
 
-    def put(self, screening: Screening) -> None:
+    def put(self, screening: Screening) -> str:
+        self.check()
+        path = self._folder / f"{time.time_ns():020}-{screening.key}.screening"
         try:
-            if self._beside_store and is_nearly_full(self._folder):
-                raise UnavailableError("the spool's disk is nearly full")
-            name = f"{time.time_ns():020}-{screening.key}.screening"
-            with whole_file(self._folder / name) as file:
+            with whole_file(path) as file:
                 file.write(screening.pack())
         except OSError as error:
-            raise UnavailableError(f"the spool failed: {error.strerror}") from error
+            failure = UnconfirmedError if path.exists() else UnavailableError
+            raise failure(f"the spool failed: {error.strerror}", _REMEDY) from error
         self._arrival.set()
+        return path.name
+
+    def missing(self, places: Collection[str]) -> set[str]:
+        return {name for name in places if not (self._folder / name).exists()}
+
+    def check(self) -> None:
+        if not os.access(self._folder, os.W_OK):
+            raise UnavailableError("the spool cannot be written", "start epivox as its owner")
+        if self._beside_store and is_nearly_full(self._folder):
+            raise UnavailableError("the spool's disk is nearly full", _REMEDY)
 
     def claim(self) -> None:
         """Become the folder's only user, and remove what a crash left half written."""

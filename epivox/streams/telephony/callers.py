@@ -3,7 +3,6 @@
 import hmac
 import re
 import secrets
-import time
 from datetime import timedelta
 
 from epivox.store import Store
@@ -31,9 +30,10 @@ def caller_tokens(store: Store, number: str) -> list[str]:
     number = digits(number).lstrip("0")
     if len(number) < _SHORTEST or number in _WITHHELD:
         return []
-    week = int(time.time() // _PERIOD_S)
+    now = store.clock.lifetime_s()
+    week = int(now // _PERIOD_S)
     if store.caller_keys.get(str(week)) is None:
-        lifetime = timedelta(seconds=(week + 2) * _PERIOD_S - time.time())
+        lifetime = timedelta(seconds=(week + 2) * _PERIOD_S - now)
         store.caller_keys.add(str(week), secrets.token_hex(32), lifetime)
     keys = [store.caller_keys.get(str(one)) for one in (week, week - 1)]
     return [hmac.digest(key.encode(), number.encode(), "sha256")[:16].hex() for key in keys if key]

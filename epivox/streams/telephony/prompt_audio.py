@@ -15,8 +15,8 @@ class PromptAudio:
     """This class reads a folder of recordings, each named after its prompt, in any format."""
 
     def __init__(self, folder: Path) -> None:
-        english = read_prompts(ENGLISH)
-        keys = english.spoken.keys() | english.telephone.keys()
+        english, own = read_prompts(ENGLISH), read_prompts(folder)
+        keys = (english.spoken.keys() & own.spoken.keys()) | english.telephone.keys()
         self._files = {path.stem: path for path in folder.iterdir() if path.stem in keys}
         self._lacking = sorted(keys - self._files.keys())
         self._folder = folder

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from epivox.errors import InputError, UnavailableError
 from epivox.messages import Outcome, Recording
@@ -19,14 +19,20 @@ Answer = Outcome | Literal["received"]
 """This names the prompt that ends a visit. `received` says that there is no personal result."""
 
 
+class Submitted(NamedTuple):
+    referral_code: str
+    confirmed: bool = True
+    """If not, nobody knows whether the screening was saved. If it was not, that is reported."""
+
+
 class Submitter(Protocol):
     """A submitter sends one visit's recordings to be scored, and fetches the answer.
 
     Both methods may raise `UnavailableError`.
     """
 
-    async def submit(self, recordings: list[Recording], training_consent: bool) -> str:
-        """Submit the screening, and return its referral code once it is durable."""
+    async def submit(self, recordings: list[Recording], training_consent: bool) -> Submitted:
+        """Submit the screening, and return once it is durable. After an error, nothing is kept."""
 
     async def answer(self) -> Answer | None:
         """Return what to tell the person, or None until the screening is scored."""
@@ -52,7 +58,7 @@ async def run_visit(line: Line, script: Script, submitter: Submitter) -> None:
         elif not recordings:
             await line.conclude(["unusable", "symptoms"], None)
         else:
-            await _answer(line, submitter, recordings, may_keep)
+            await _answer(line, script, submitter, recordings, may_keep)
 
 
 async def _record(line: Line, step: Step, recordings: list[Recording]) -> None:
@@ -88,19 +94,23 @@ async def _record(line: Line, step: Step, recordings: list[Recording]) -> None:
 
 
 async def _answer(
-    line: Line, submitter: Submitter, recordings: list[Recording], may_keep: bool
+    line: Line, script: Script, submitter: Submitter, recordings: list[Recording], may_keep: bool
 ) -> None:
     """Submit the recordings, and tell the person the answer and their code."""
     submitting = asyncio.create_task(submitter.submit(recordings, may_keep))
     with suppress(PersonLeftError):
         await line.ask_to_wait()
     try:
-        code = await submitting
+        code, confirmed = await submitting
     except (InputError, UnavailableError) as error:
         log.error("a screening was not saved: %s", error)
         await line.conclude(["failed", "symptoms"], None)
         return
     recordings.clear()  # the rest of a call is long, and needs no audio
+    if not confirmed:  # a site's own prompts may lack this text
+        notice = ["unconfirmed"] if "unconfirmed" in script.prompts.spoken else []
+        await line.conclude([*notice, "symptoms"], code)
+        return
 
     answer = None
     with suppress(UnavailableError, TimeoutError):

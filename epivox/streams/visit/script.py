@@ -12,6 +12,7 @@ from epivox.messages import ModelDescription, Task
 
 ENGLISH = Path(__file__).parent / "english"
 
+_OPTIONAL = {"unconfirmed"}  # translations that were made for release 0.1.0 lack these
 _WANTED_S: dict[Task, float] = {"speech": 30, "sentence": 1.5, "vowel": 4, "cough": 0.4}
 _MARGIN = 1.25  # a model counts speech its own way, and may find less than an attempt does
 
@@ -40,7 +41,7 @@ def read_prompts(folder: Path) -> Prompts:
     english = prompts if folder == ENGLISH else read_prompts(ENGLISH)
     for section in "spoken", "screen":
         given = {key for key, text in getattr(prompts, section).items() if text.strip()}
-        if lacking := sorted(getattr(english, section).keys() - given):
+        if lacking := sorted(getattr(english, section).keys() - given - _OPTIONAL):
             raise InputError(f"{path}: [{section}] lacks {', '.join(lacking)}")
     return prompts
 

@@ -50,7 +50,7 @@ def run_pass(
 ) -> None:
     """Run a pass. It is safe to kill, and of several at once only the last to begin can write."""
     with suppress(_SupersededError):
-        _Pass(store, false_per_year, now or datetime.now(UTC), worker).run()
+        _Pass(store, false_per_year, now or store.clock.now(), worker).run()
 
 
 def statuses_of(store: Store, version: Version) -> dict[str, RegionStatus]:

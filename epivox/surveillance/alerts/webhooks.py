@@ -4,11 +4,11 @@ import base64
 import hashlib
 import json
 import secrets
-import time
 from typing import Literal
 
 from epivox.store import Change, Store
 from epivox.store.records import Address, Delivery, Episode, Webhook
+from epivox.surveillance.events import change_to_note
 
 Event = Literal["opened", "resolved", "retracted", "reopened"]
 
@@ -31,6 +31,21 @@ def add_webhook(store: Store, address: Address) -> Webhook:
     return webhook
 
 
+def remove_webhook(store: Store, webhook_id: str) -> bool:
+    """Remove an address, and return whether there was one."""
+    if not (webhook := store.webhooks.get(webhook_id)):
+        return False
+    noted = change_to_note(store, "webhook removed", _fingerprint(webhook))
+    return store.commit(store.webhooks.change_to_delete(webhook_id) + noted)
+
+
+def remove_webhook_again(store: Store, fingerprint: str) -> None:
+    """Remove an address that a restore brought back, unless someone has added it anew."""
+    for one in store.webhooks.all().values():
+        if _fingerprint(one) == fingerprint:
+            store.webhooks.delete(one.id)
+
+
 def list_webhooks(store: Store) -> list[Listing]:
     """Return the webhooks without their secrets."""
     messages, listings = store.deliveries.all().values(), []
@@ -49,9 +64,14 @@ def change_to_announce(store: Store, event: Event, episode: Episode) -> Change:
     simulated = store.is_simulated()
     body = json.dumps({"type": f"episode.{event}", "simulated": simulated, "data": data})
     message_id = f"{hashlib.sha256(episode.id.encode()).hexdigest()[:24]}_{episode.revision}"
+    now = store.clock.lifetime_s()
     deliveries = (
-        Delivery(webhook=one.id, id=message_id, episode=episode.id, body=body, made=time.time())
+        Delivery(webhook=one.id, id=message_id, episode=episode.id, body=body, made=now)
         for one in store.webhooks.all().values()
         if episode.kind in one.kinds
     )
     return Change.join(store.deliveries.change_to_put(f"{d.webhook}/{d.id}", d) for d in deliveries)
+
+
+def _fingerprint(webhook: Webhook) -> str:
+    return hashlib.sha256(webhook.secret.encode()).hexdigest()[:16]

@@ -6,10 +6,15 @@ const labels = await (await fetch("kiosk/labels")).json();
 let endVisit = () => {};
 
 // The token moves out of the address bar, where every visitor would see it.
-function takeToken() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
-  if (token) localStorage.setItem("epivox-kiosk", token);
+// A link with a code works once, and a browser that has used it keeps its token.
+async function takeToken() {
+  let { token, code } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   history.replaceState(null, "", location.pathname);
+  if (code) {
+    const headers = { Authorization: `Bearer ${encodeURIComponent(code)}` };
+    ({ token } = await (await fetch("v1/sign-in", { method: "POST", headers })).json());
+  }
+  if (token) localStorage.setItem("epivox-kiosk", token);
 }
 
 function draw({ event, text = [], keys = {}, code = null }, press) {
@@ -122,5 +127,5 @@ function visit() {
 document.title = labels.title;
 document.documentElement.lang = labels.language;
 window.addEventListener("hashchange", takeToken);
-takeToken();
+await takeToken();
 start();
