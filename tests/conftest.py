@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -22,6 +23,8 @@ from tests.support.released import unpack_release
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Python 3.11 can crash if such a thread formats a traceback while pytest parses a module.
+logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
 
 CORPORA = Path(os.environ.get("EPIVOX_CORPORA", ROOT.parent / "shared")).resolve() / "corpora"

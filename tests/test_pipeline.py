@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.builders import hiss, screening, wav
-from tests.support.programs import epivox
+from tests.support.programs import epivox, eventually
 
 
 def screened_offline(files):
@@ -74,15 +74,18 @@ def test_bad_messages_are_rejected_and_block_nothing(deployment, generated):
     )
     last = screening(wav(hiss(1)), id="last", **place).pack()
     no_audio = screening(b"<html>", id="bad", **place).pack()
-    before = Counter(one["reason"] for one in deployment.get("/v1/rejections")["rejections"])
+
+    def reasons():
+        return Counter(one["reason"] for one in deployment.get("/v1/rejections")["rejections"])
+
+    before = reasons()
     deployment.produce(b"\xc1", b"", msgpack.packb({"version": 2}), no_audio, good, good, last)
 
     bad, _, _ = deployment.answers(token, ["bad", "good", "last"])
     assert "not audio" in bad["rejected"]
     assert deployment.counts("outside")["screened"] == 1
-    assert Counter(
-        one["reason"] for one in deployment.get("/v1/rejections")["rejections"]
-    ) - before == {
+    eventually(lambda: (reasons() - before).total() >= 4)  # another scorer may have the first
+    assert reasons() - before == {
         "the message is not MessagePack": 2,
         "the message is not a map with version 1": 1,
         bad["rejected"]: 1,

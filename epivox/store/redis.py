@@ -219,8 +219,9 @@ class RedisStore(Store):
 
     def _run(self, script: str, argument: object) -> Any:
         packed = msgpack.packb(argument, use_bin_type=False)  # Redis's has no type for bytes
-        with self.connection() as client:
-            return self._scripts[script](args=[packed], client=client)
+        return self._primary.call(
+            lambda client: self._scripts[script](args=[packed], client=client)
+        )
 
 
 def scan(client: Any, pattern: str) -> Iterator[list[str]]:

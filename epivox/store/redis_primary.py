@@ -1,6 +1,6 @@
 """This module finds Redis's primary, also after a failover, and waits for its replicas."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
@@ -59,6 +59,14 @@ class Primary:
                 self._client = self._named
             remedy = "start Redis, or correct redis_url: its host, password, and rediss:// for TLS"
             raise UnavailableError(f"Redis failed: {error}", remedy) from error
+
+    def call(self, request: Callable[[Any], Any]) -> Any:
+        """Make a request with a client. If a replica refuses it, make it to the primary."""
+        with self.connection() as client:
+            with suppress(redis.ReadOnlyError):
+                return request(client)
+            self._leave_replica()
+            return request(self._client)
 
     def await_replicas(self) -> None:
         """Return once each replica that could be promoted has every write made so far."""

@@ -48,11 +48,12 @@ def run_worker(
     app = faust.App(
         queue.group,
         loop=loop,
-        broker=[f"kafka://{server}" for server in topic.brokers.servers],
+        broker=f"kafka://{topic.brokers.answering}",  # it learns of the others from this one
         broker_client_id=watchdog.client_id,
         broker_credentials=_credentials(topic.brokers.access),
         broker_commit_interval=1,
         broker_session_timeout=15,
+        broker_request_timeout=20,  # so long does a silent broker hold it up
         broker_max_poll_interval=_POLL_INTERVAL_S,
         broker_max_poll_records=4,
         stream_buffer_maxsize=16,  # the default would hold gigabytes of audio

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.operations.faults import HOOKED, Storm, undisturbed, visits
+from tests.operations.faults import HOOKED, Storm, counted, undisturbed, visits
 from tests.support.deployments import Cluster, SingleMachine
 from tests.support.programs import kafka_broker, redis_server
 
@@ -12,7 +12,7 @@ def calm(tmp_path_factory):
     sent = visits(340, seed=0)
     with SingleMachine(tmp_path_factory.mktemp("calm")) as machine:
         answers, rates = undisturbed(machine.start(), sent)
-    assert sum(row["screened"] + row["unusable"] for row in rates) == len(sent)
+    assert counted(rates) == len(sent)
     assert len({results[0]["outcome"] for results in answers}) > 1
     return sent, (answers, rates)
 

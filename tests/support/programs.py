@@ -2,10 +2,14 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -99,6 +103,31 @@ class Process:
         self.popen.kill()
         self.popen.wait()
 
+    @contextmanager
+    def frozen(self):
+        self.popen.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.popen.send_signal(signal.SIGCONT)
+
+    def copy_disk(self):
+        """Copy a server's `data`, and return a function that restarts it from that copy."""
+        copy = Path(tempfile.mkdtemp(dir=self.data.parent)) / "copy"
+        with self.frozen():
+            subprocess.run(["cp", "-a", self.data, copy], check=True)
+        return lambda: self.replace_disk(lambda: copy.rename(self.data))
+
+    def replace_disk(self, fill=None):
+        """Restart a server on a new disk."""
+        self.kill()
+        shutil.rmtree(self.data)
+        (fill or self.format_disk)()
+        self.start()
+
+    def format_disk(self):
+        pass
+
     def __enter__(self):
         return self.start()
 
@@ -146,25 +175,51 @@ def redis_server(folder, *options):
     command += ["--tls-auth-clients", "no", *options]
     process = Process(command, folder / "redis.log", ready)
     process.url, process.tls_url = url, f"rediss://:secret@127.0.0.1:{tls_port}?ssl_ca_certs={ca}"
+    process.port, process.data = port, folder / "appendonlydir"
+    process.client = redis.Redis.from_url(url)
     return process
 
 
-def kafka_broker(folder, quick_start=True):
+def redis_sentinel(folder, primary):
+    """One Sentinel, which knows the primary as `Site` and replaces it after three seconds."""
+    port, config = free_port(), folder / "sentinel.conf"
+    config.write_text(f"""
+bind 127.0.0.1
+port {port}
+requirepass watchword
+sentinel monitor Site 127.0.0.1 {primary.port} 1
+sentinel auth-pass Site secret
+sentinel down-after-milliseconds Site 3000
+sentinel failover-timeout Site 10000
+""")
+    command = [program("redis-server"), config, "--sentinel"]
+    process = Process(command, folder / "sentinel.log", listens(port))
+    process.client = redis.Redis("127.0.0.1", port, password="watchword")
+    process.settings = {
+        "EPIVOX_REDIS_URL": "redis://:secret@Site",
+        "EPIVOX_REDIS_SENTINELS": f"127.0.0.1:{port}",
+        "EPIVOX_REDIS_SENTINEL_PASSWORD": "watchword",
+    }
+    return process
+
+
+def kafka_broker(folder, quick_start=True, node=1, controllers=None):
     """Apache Kafka with the compose file's own settings, but for addresses and the folder.
 
     A second listener takes SASL over TLS, from the user `epivox` with the password `secret`.
+    In a cluster, `controllers` has each node's port for the controllers.
     """
     jars = ROOT / ".tools" / "kafka"
     if not jars.is_dir():
         missing("Apache Kafka (tests/install-programs.sh)")
-    port = free_port()
+    port, controllers = free_port(), controllers or [free_port()]
     settings = "\n".join(
         f"{name.removeprefix('KAFKA_').lower().replace('_', '.')}={value}"
         for name, value in COMPOSE["kafka"]["environment"].items()
     )
     for there, here in {
         "kafka:9092": f"127.0.0.1:{port}",
-        "kafka:9093": f"127.0.0.1:{free_port()}",
+        "kafka:9093": f"127.0.0.1:{controllers[node - 1]}",
         "/var/lib/kafka/data": str(folder / "data"),
     }.items():
         settings = settings.replace(there, here)
@@ -172,6 +227,9 @@ def kafka_broker(folder, quick_start=True):
     settings = settings.replace("listeners=", f"listeners=SASL_SSL://{secure},")
     settings = settings.replace("protocol.map=", "protocol.map=SASL_SSL:SASL_SSL,")
     settings += f"""
+node.id={node}
+controller.quorum.voters={",".join(f"{n}@127.0.0.1:{at}" for n, at in enumerate(controllers, 1))}
+offsets.topic.replication.factor={len(controllers)}
 ssl.keystore.type=PEM
 ssl.keystore.location={pem}
 sasl.enabled.mechanisms=SCRAM-SHA-512
@@ -184,8 +242,11 @@ listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=\\
     java += ["-XX:TieredStopAtLevel=1"] * quick_start  # at some cost in throughput
     storage = ["kafka.tools.StorageTool", "format", "-t", "ZXBpdm94LXRlc3QtYnJrcg", "-c", config]
     storage += ["--add-scram", "SCRAM-SHA-512=[name=epivox,password=secret]"]
-    subprocess.run([*java, *storage], check=True, capture_output=True)
     process = Process([*java, "kafka.Kafka", config], folder / "kafka.log", listens(port))
     process.address, process.data = f"127.0.0.1:{port}", folder / "data"
     process.secure_address, process.ca = secure, ca
+    process.format_disk = partial(
+        subprocess.run, [*java, *storage], check=True, capture_output=True
+    )
+    process.format_disk()
     return process

@@ -84,8 +84,8 @@ function lostCard({ losses, matching }, context) {
       h("code", "epivox losses"), " prints their referral codes.",
       matching > losses.length && ` These are the latest ${say.count(losses.length)} of ${say.count(matching)}.`),
     table(["Device", "Screenings", "From", "To", "Cause"], [...groups.values()].map(row)),
-    form(context, () => confirm("Stop reporting these losses?") && request("DELETE", "losses"),
-      h("button", "Dismiss them")));
+    h("div.below", form(context, () => confirm("Stop reporting these losses?") && request("DELETE", "losses"),
+      h("button", "Dismiss them"))));
 }
 
 function heldCard(all, context) {

@@ -61,6 +61,8 @@ class Brokers:
 
     def __init__(self, servers: list[str], access: Access | None = None) -> None:
         self.servers, self.access = servers, access or Access()
+        self.answering = servers[0]
+        """This server took the latest connection."""
         self._idle: dict[type, list[Any]] = {KafkaAdminClient: [], KafkaProducer: []}
 
     @contextmanager
@@ -79,32 +81,42 @@ class Brokers:
             yield client
             reusable = kind in self._idle
         except KafkaError as error:
-            with suppress(IndexError):
-                while True:
-                    _close(idle.pop())
+            self.close()
             raise UnavailableError(f"Kafka failed: {error}", REMEDY) from error
         finally:
             (idle.append if reusable else _close)(client)
 
+    def close(self) -> None:
+        """Close the clients that are not in use."""
+        for idle in self._idle.values():
+            with suppress(IndexError):
+                while True:
+                    _close(idle.pop())
+
     def _connect(self, kind: type) -> Any:
+        """Try one server at a time, since a client that is given all waits for a silent one."""
+        timeout_s = max(3, TIMEOUT_S // len(self.servers))
+        for server in dict.fromkeys([self.answering, *self.servers]):
+            with suppress(KafkaError):
+                client = kind(**self._options(server, timeout_s), **_OPTIONS[kind])
+                self.answering = server
+                return client
+        raise UnavailableError(f"Kafka at {self.servers[0]}: {self._obstacle()}", REMEDY)
+
+    def _options(self, server: str, timeout_s: int) -> dict[str, object]:
         access = self.access
         protocol = "SASL_SSL" if access.username else "SSL" if access.tls else "PLAINTEXT"
-        try:
-            return kind(
-                bootstrap_servers=self.servers,
-                security_protocol=protocol,
-                ssl_context=access.tls,
-                sasl_mechanism=access.mechanism if access.username else None,
-                sasl_plain_username=access.username,
-                sasl_plain_password=access.password,
-                bootstrap_timeout_ms=1000 * TIMEOUT_S,
-                request_timeout_ms=1000 * TIMEOUT_S // 2,
-                reconnect_backoff_max_ms=1000,
-                **_OPTIONS[kind],
-            )
-        except KafkaError as error:
-            fact = f"Kafka at {self.servers[0]}: {self._obstacle()}"
-            raise UnavailableError(fact, REMEDY) from error
+        return {
+            "bootstrap_servers": server,
+            "security_protocol": protocol,
+            "ssl_context": access.tls,
+            "sasl_mechanism": access.mechanism if access.username else None,
+            "sasl_plain_username": access.username,
+            "sasl_plain_password": access.password,
+            "bootstrap_timeout_ms": 1000 * timeout_s,
+            "request_timeout_ms": 1000 * TIMEOUT_S // 2,
+            "reconnect_backoff_max_ms": 1000,
+        }
 
     def _obstacle(self) -> str:
         """Find out why a connection failed.

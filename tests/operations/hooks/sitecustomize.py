@@ -1,10 +1,16 @@
-"""On the fault run's PYTHONPATH: a recording that crashes whoever scores it, and a short poll."""
+"""On PYTHONPATH, this gives a wrong clock, a recording that crashes, and a short poll."""
 
 import os
 import signal
 import sys
+import time
 
 DEADLY_SAMPLES = 12_345
+
+if days := int(os.environ.get("DAYS_AHEAD", 0)):
+    import time_machine
+
+    time_machine.travel(time.time() + days * 86_400).start()
 
 if {"worker", "epivox.cli.scorer"} & set(sys.orig_argv):
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
