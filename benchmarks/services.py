@@ -12,6 +12,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from datetime import UTC, datetime
 from itertools import cycle
 from pathlib import Path
 
@@ -23,9 +24,6 @@ from playwright.sync_api import sync_playwright
 from benchmarks.recordings import half_minutes
 from epivox.audio import RATE_HZ
 from epivox.audio.codec import decode, encode_flac, encode_wav
-from epivox.store.redis import RedisStore
-from epivox.store.sqlite import SqliteStore
-from epivox.streams.queues.kafka import KafkaQueue, Topic
 from epivox.surveillance.health import latencies
 from tests.support.builders import screening
 from tests.support.deployments import Cluster, SingleMachine, bearer
@@ -87,29 +85,27 @@ class Bench(ExitStack):
 
     def serve(self):
         with SingleMachine(self.folder()) as machine:
-            machine.start()
-            store = SqliteStore(machine.data / "epivox.sqlite")
-            self.load("serve", machine, store, {"serve": machine.workers})
+            self.load("serve", machine.start(), {"serve": machine.workers})
 
     def start_cluster(self, stack, workers):
         kafka = stack.enter_context(kafka_broker(self.folder(), quick_start=False))
         redis = stack.enter_context(redis_server(self.folder()))
         cluster = stack.enter_context(Cluster(self.folder(), kafka, redis))
         cluster.env["EPIVOX_PARTITIONS"] = "12"
-        return cluster.start(workers, segment_ms=600_000), RedisStore(redis.url)
+        return cluster.start(workers, segment_ms=600_000)
 
     def cluster(self):
         with ExitStack() as stack:
-            cluster, store = self.start_cluster(stack, workers=2)
+            cluster = self.start_cluster(stack, workers=2)
             parts = {"workers": cluster.workers, "the gateway": cluster.processes[-2:-1]}
             self.load(
                 "cluster",
                 cluster,
-                store,
                 parts | {"Kafka and Redis": [cluster.kafka, cluster.redis]},
             )
 
-    def load(self, title, deployment, store, parts):
+    def load(self, title, deployment, parts):
+        store = deployment.store
         headers = bearer(deployment.add_device("bench", "bench"))
         client = httpx.Client(base_url=deployment.gateway, headers=headers, timeout=60)
 
@@ -152,17 +148,25 @@ class Bench(ExitStack):
     def backlog(self):
         """It takes 10 GB of disk."""
         with ExitStack() as stack:
-            cluster, _ = self.start_cluster(stack, workers=1)
+            cluster = self.start_cluster(stack, workers=1)
             [worker] = cluster.workers
             worker.kill()
-            queue = KafkaQueue(Topic([cluster.kafka.address], cluster.topic))
+            queue = cluster.queue
             with ThreadPoolExecutor(4) as pool:
                 made = cycle(encode_wav(decode(file, max_seconds=99)) for file in self.files)
-                list(pool.map(lambda n, f: queue.put(screening(f, id=str(n))), range(10_000), made))
+                list(
+                    pool.map(
+                        lambda n, f: queue.put(
+                            screening(f, id=str(n), accepted_at=datetime.now(UTC))
+                        ),
+                        range(10_000),
+                        made,
+                    )
+                )
             process = psutil.Process(worker.start().popen.pid)
             for wanted in range(1000, 10_001, 1000):
                 peak = 0
-                while cluster.counts("north")["screened"] < wanted:
+                while sum(latencies(cluster.store).by_bucket) < wanted:
                     peak = max(peak, process.memory_info().rss)
                     time.sleep(1)
                 print(f"Worker, up to screening {wanted}: {peak / 1e6:.0f} MB", flush=True)

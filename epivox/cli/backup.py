@@ -18,11 +18,14 @@ def backup(
     with needs_extra("server"):
         from epivox.cli.adapters import chosen_settings, chosen_store
         from epivox.store.backup import read_header, write_backup
+        from epivox.surveillance.access import require_open
 
     settings = chosen_settings(data)
     if file.exists() and file.stat().st_size:
         read_header(file)  # only a backup is replaced
-    rows = write_backup(chosen_store(data), file)
+    if not (store := chosen_store(data)).regions.count():
+        require_open(store)  # a store that awaits a restore must not replace the backup it needs
+    rows = write_backup(store, file)
     print(f"{file}: {rows:,} rows, {file.stat().st_size / 1e6:.1f} MB.")
     if not settings.redis_url and (waiting := len(list(settings.data.glob("spool/*.screening")))):
         print(f"{waiting} screenings still wait in the spool, and are not in it.")

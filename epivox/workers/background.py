@@ -21,8 +21,11 @@ def repeat(job: Callable[[], None], pause_s: float) -> None:
         while True:
             try:
                 job()
+            except UnavailableError as error:
+                log.warning("%s failed: %s; to mend it, %s", job.__name__, error, error.remedy)
+                time.sleep(1)
             except Exception as error:
-                expected = isinstance(error, UnavailableError | ChildCrashedError)
+                expected = isinstance(error, ChildCrashedError)
                 log.warning("%s failed: %s", job.__name__, error, exc_info=not expected)
                 time.sleep(1)
             time.sleep(pause_s)

@@ -34,6 +34,10 @@ def start_kafka_upkeep(
         except UnavailableError as error:
             report_stall(store, watchdog.client_id, error)
             raise
+        if suspicion := watchdog.suspicion:
+            remedy = "wait a minute for it to start afresh, and then read its log"
+            stuck = UnavailableError(f"a worker is stuck, because {suspicion}", remedy)
+            report_stall(store, watchdog.client_id, stuck)
         if fault:  # it may end at any point, as it may be killed
             log.error("the worker starts afresh, because %s", fault)
             os.execv(sys.executable, sys.orig_argv)

@@ -35,7 +35,15 @@ class Watchdog:
         doubts = self._doubts(Progress(topic_id, parts))
         # A busy worker may be waiting for the store, which a new start would not mend.
         self._seen = Counter({one: self._seen[one] + (not self.busy) for one in doubts})
-        return next((fault for (fault, _), n in self._seen.items() if n >= _LOOKS), None)
+        return self._lasting(_LOOKS)
+
+    @property
+    def suspicion(self) -> str | None:
+        """This fault has lasted long enough to be reported, though it may still pass."""
+        return self._lasting(_LOOKS // 2)
+
+    def _lasting(self, looks: int) -> str | None:
+        return next((fault for (fault, _), n in self._seen.items() if n >= looks), None)
 
     def _doubts(self, progress: Progress) -> list[tuple[str, int]]:
         """List what looks wrong, each with a number that changes when there is progress."""

@@ -9,6 +9,7 @@ from epivox.surveillance.health import rejections_by_cause
 from epivox.workers.retention import account_for_topic
 from epivox.workers.watchdog import Watchdog
 from tests.operations.clinic import Clinic
+from tests.operations.faults import HOOKED
 from tests.support.builders import screening
 from tests.support.deployments import Cluster
 from tests.support.programs import eventually, kafka_broker, redis_server
@@ -185,3 +186,16 @@ def test_the_watchdog_tells_a_lost_worker_from_an_idle_or_a_busy_one(
     first, *_, last = [watchdog.find_fault() for _ in range(6)]
     assert fault in last if fault else last is None
     assert (first is None) == (fault != "gone back")
+    assert watchdog.suspicion == (None if first else last)
+
+
+def test_a_worker_that_has_silently_left_its_group_is_back_within_a_minute(site):
+    clinic, [worker] = Clinic(site, "deserted"), site.workers
+    stop(worker)
+    (once := site.folder / "ignore-topic-once").touch()
+    worker.env = worker.env | HOOKED | {"IGNORE_TOPIC_ONCE": str(once)}
+    worker.start()
+    clinic.send(range(5))
+    eventually(lambda: "a worker is stuck" in site.readiness(), 60)
+    eventually(lambda: "the worker starts afresh" in worker.log.read_text(), 30)
+    clinic.await_count(5)

@@ -51,6 +51,7 @@ def test_workers_wait_for_a_restore_which_keeps_what_was_withdrawn_or_revoked(si
     assert clinic.post(99).status_code == 503
     assert "epivox restore" in site.readiness()
     assert "epivox restore" in site.doctor()
+    assert "epivox restore" in site.cli("backup", "backup", check=False).stderr
 
     assert "withdrawn or revoked since then stays so" in site.cli("restore", "backup").stdout
     assert status_with(site, leaver) == 401

@@ -1,9 +1,10 @@
-"""On PYTHONPATH, this gives a wrong clock, a recording that crashes, and a short poll."""
+"""On PYTHONPATH, this file gives epivox's processes the faults that a test asks for."""
 
 import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 DEADLY_SAMPLES = 12_345
 
@@ -29,3 +30,10 @@ if "worker" in sys.orig_argv and (seconds := os.environ.get("POLL_INTERVAL_S")):
     from epivox.workers import faust_app
 
     faust_app._POLL_INTERVAL_S = int(seconds)
+
+if "worker" in sys.orig_argv and (once := Path(os.environ.get("IGNORE_TOPIC_ONCE", ""))).is_file():
+    from faust.assignor.partition_assignor import PartitionAssignor
+
+    # Faust does this when it asks a restarting broker, and never looks at the topic again.
+    once.unlink()
+    PartitionAssignor._get_copartitioned_groups = lambda *_: {}
