@@ -21,7 +21,7 @@ def worker(models: Models = None, shadows: Shadows = None, device: Device = None
         from epivox.cli.logs import start_logging
         from epivox.cli.scorer import start_scorer
         from epivox.cli.settings import load_settings
-        from epivox.workers.faust_app import run_worker
+        from epivox.workers.faust_app import make_worker
         from epivox.workers.kafka_upkeep import start_kafka_upkeep
         from epivox.workers.retention import account_for_topic
         from epivox.workers.upkeep import start_upkeep
@@ -32,7 +32,8 @@ def worker(models: Models = None, shadows: Shadows = None, device: Device = None
     store, queue, journal = adapters.join_cluster(settings)
     handle = start_scorer(settings, store, alone=False)
     watchdog = Watchdog(queue, adapters.wait_for(lambda: account_for_topic(store, queue)))
-    start_kafka_upkeep(store, queue, journal, watchdog)
+    consumer = make_worker(queue, handle, watchdog, settings.heartbeat_file)
+    start_kafka_upkeep(store, queue, journal, watchdog, consumer.start_afresh)
     start_upkeep(store, adapters.archive(settings), settings.false_watches_per_year)
     print(f"Worker: reading {queue.topic.name}", flush=True)
-    run_worker(queue, handle, watchdog, settings.heartbeat_file)
+    consumer.execute_from_commandline()

@@ -8,6 +8,7 @@ result is durable, and no exception leaves it.
 import asyncio
 import logging
 import os
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
@@ -39,10 +40,18 @@ class _Consumer(Consumer):
         return {**committed, **dict.fromkeys(stale, 0)}
 
 
-def run_worker(
+class Worker(faust.Worker):
+    def start_afresh(self) -> NoReturn:
+        """Replace this process with a new one, unless it has been told to stop."""
+        if self.should_stop:
+            os._exit(int(self.crashed))
+        os.execv(sys.executable, sys.orig_argv)
+
+
+def make_worker(
     queue: KafkaQueue, handle: Callable[[bytes], None], watchdog: Watchdog, heartbeat: Path | None
-) -> NoReturn:
-    """Consume the topic until a signal ends the process. Each message touches `heartbeat`."""
+) -> Worker:
+    """Make a worker that consumes the topic once it runs. Each message touches `heartbeat`."""
     topic, loop = queue.topic, asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     app = faust.App(
@@ -83,11 +92,9 @@ def run_worker(
             watchdog.busy = False
 
     app.agent(app.topic(topic.name), name="score", concurrency=1)(score)
-    worker = faust.Worker(
-        app, loop=loop, quiet=True, redirect_stdouts=False, override_logging=False
-    )
+    worker = Worker(app, loop=loop, quiet=True, redirect_stdouts=False, override_logging=False)
     worker.spinner = None  # it writes a terminal's codes into the log
-    worker.execute_from_commandline()
+    return worker
 
 
 def _credentials(access: Access) -> faust.SASLCredentials | faust.SSLCredentials | None:

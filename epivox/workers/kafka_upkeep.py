@@ -1,8 +1,7 @@
 """These jobs run in the background of a cluster's worker, and look after it and its topic."""
 
 import logging
-import os
-import sys
+from collections.abc import Callable
 
 from epivox.errors import UnavailableError
 from epivox.store import Store
@@ -19,7 +18,11 @@ log = logging.getLogger(__name__)
 
 
 def start_kafka_upkeep(
-    store: Store, queue: KafkaQueue, journal: Journal, watchdog: Watchdog
+    store: Store,
+    queue: KafkaQueue,
+    journal: Journal,
+    watchdog: Watchdog,
+    restart: Callable[[], object],
 ) -> None:
     def delete_scored() -> None:
         require_open(store)
@@ -40,7 +43,7 @@ def start_kafka_upkeep(
             report_stall(store, watchdog.client_id, stuck)
         if fault:  # it may end at any point, as it may be killed
             log.error("the worker starts afresh, because %s", fault)
-            os.execv(sys.executable, sys.orig_argv)
+            restart()
 
     repeat(delete_scored, pause_s=PERIOD_S)
     repeat(watch_worker, pause_s=PERIOD_S / 2)

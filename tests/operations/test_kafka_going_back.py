@@ -92,6 +92,22 @@ def test_a_worker_goes_on_within_a_minute_of_a_new_disk_under_its_broker(site):
     assert not clinic.lost()
 
 
+def test_a_worker_that_is_stopping_is_not_started_afresh(site):
+    clinic, [worker] = Clinic(site, "stopping"), site.workers
+    clinic.send([0])
+    clinic.await_count(1)
+    site.redis.client.set("epivox2:dumping", "a backup")  # this keeps it from finishing
+    site.produce(screening(id="waits").pack())
+    eventually(lambda: "a backup is reading it" in worker.log.read_text())
+    worker.popen.terminate()
+    with site.admin() as admin:
+        admin.delete_topics([site.topic])
+    assert worker.popen.wait(60) == 0
+    site.redis.client.delete("epivox2:dumping")
+    worker.start()
+    eventually(site.workers_have_joined)
+
+
 def test_what_retention_deletes_is_reported_and_can_be_sent_again(site):
     clinic, [worker] = Clinic(site, "retention"), site.workers
     eventually(lambda: not site.queue.waiting())
