@@ -6,10 +6,11 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast, get_args
 
 import msgpack
 from pydantic import (
+    AfterValidator,
     AwareDatetime,
     BaseModel,
     Field,
@@ -20,7 +21,8 @@ from pydantic import (
 
 from epivox.errors import InputError, in_words, validate
 
-WIRE_VERSION = 1
+WIRE_VERSION = 2
+MAX_AGE = 120
 MAX_RECORDINGS = 12
 MAX_SECONDS = 300
 """This limits all of a screening's recordings together."""
@@ -32,8 +34,16 @@ _COVID_COUGH_0_1 = "a083e719"
 Task = Literal["speech", "sentence", "vowel", "cough"]
 Channel = Literal["kiosk", "browser", "telephone", "upload"]
 Outcome = Literal["flagged", "not_flagged", "uncertain", "unusable"]
+AgeBand = Literal["0-17", "18-39", "40-64", "65+"]
+Sex = Literal["female", "male", "other"]
+Symptom = Literal["fever", "cough", "sore_throat", "runny_nose", "short_of_breath", "loss_of_smell"]
+SYMPTOMS: tuple[Symptom, ...] = get_args(Symptom)
 
-
+Language = Annotated[
+    str,
+    StringConstraints(pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8})*$", max_length=35),
+    in_words("must be a BCP 47 tag, such as en or es-MX"),
+]
 ScreeningId = Annotated[
     str,
     StringConstraints(pattern=r"^[A-Za-z0-9][\w.:-]*$", max_length=128),
@@ -76,6 +86,49 @@ def read_referral_code(text: str) -> str:
     return f"{letters[:4]}-{letters[4:8]}-{letters[8:]}"
 
 
+def age_band(years: int) -> AgeBand:
+    """Return the band of an age in whole years. An error never shows the age."""
+    if not 0 <= years <= MAX_AGE:
+        raise InputError(f"an age must be whole years, from 0 to {MAX_AGE}")
+    bands: tuple[AgeBand, ...] = get_args(AgeBand)
+    return bands[bisect_right((18, 40, 65), years)]
+
+
+def read_symptoms(text: str) -> list[Symptom] | None:
+    """Read `none`, or a list of symptoms with commas. Blank text means that there is no answer."""
+    parts = ("_".join(re.findall(r"[^\s_-]+", part)) for part in re.split("[,;]", text.lower()))
+    names = {name for name in parts if name}
+    if names == {"none"}:
+        return []
+    if "none" in names:
+        raise InputError("none cannot be listed together with a symptom")
+    if unknown := sorted(names.difference(SYMPTOMS)):
+        choices = f"give none, or any of {', '.join(SYMPTOMS)}"
+        raise InputError(f"{unknown[0][:40]!r} is not a symptom: {choices}")
+    return _in_order(cast(set[Symptom], names)) or None
+
+
+def write_symptoms(symptoms: Iterable[str]) -> str:
+    """Write an answer as the text that `read_symptoms` reads."""
+    return ",".join(symptoms) or "none"
+
+
+def _in_order(symptoms: Collection[Symptom]) -> list[Symptom]:
+    return [symptom for symptom in SYMPTOMS if symptom in symptoms]
+
+
+class Answers(BaseModel, frozen=True):
+    """A person gave these answers. One that is None was skipped, or its question not asked."""
+
+    age_band: AgeBand | None = None
+    sex: Sex | None = None
+    symptoms: Annotated[list[Symptom], AfterValidator(_in_order)] | None = None
+    """An empty list means that the person has none of the symptoms."""
+
+
+NO_ANSWERS = Answers()
+
+
 class Recording(BaseModel, frozen=True):
     """A recording is one trial of one task, as an audio file."""
 
@@ -92,7 +145,11 @@ class Screening(BaseModel, frozen=True):
     channel: Channel
     recorded_at: AwareDatetime
     consent: Literal[True]
-    recordings: list[Recording] = Field(min_length=1, max_length=MAX_RECORDINGS)
+    recordings: list[Recording] = Field([], max_length=MAX_RECORDINGS)
+    """There may be none if the person answered the question about symptoms."""
+    answers: Answers = NO_ANSWERS
+    language: Language | None = None
+    """Consent was given in this language."""
     callers: list[Annotated[str, StringConstraints(max_length=64)]] = Field([], max_length=2)
     """These keyed hashes stand for a caller's number, newest first. A match marks a repeat."""
     training_consent: bool = False
@@ -102,9 +159,19 @@ class Screening(BaseModel, frozen=True):
     date_in_doubt: bool = False
     """The clock that dated it is suspect, so it is held until someone gives its real day."""
 
+    @model_validator(mode="after")
+    def _has_something_to_score(self) -> Self:
+        if not self.recordings and self.answers.symptoms is None:
+            raise ValueError("recordings: there must be one, unless the symptoms are given")
+        return self
+
     @property
     def key(self) -> str:
         return screening_key(self.device, self.id)
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [recording.task for recording in self.recordings]
 
     def pack(self) -> bytes:
         fields = {"version": WIRE_VERSION, **self.model_dump()}
@@ -117,8 +184,10 @@ class Screening(BaseModel, frozen=True):
             fields = msgpack.unpackb(message, timestamp=3, max_array_len=1024, max_map_len=1024)
         except (ValueError, OverflowError) as error:
             raise InputError("the message is not MessagePack") from error
-        if not isinstance(fields, dict) or fields.get("version") != WIRE_VERSION:
-            raise InputError(f"the message is not a map with version {WIRE_VERSION}")
+        if not isinstance(fields, dict) or fields.get("version") not in (1, WIRE_VERSION):
+            raise InputError(f"the message is not a map with version 1 or {WIRE_VERSION}")
+        if fields["version"] == 1:  # its producer was free to use these names for anything
+            fields |= {"answers": NO_ANSWERS, "language": None}
         return validate(cls, fields)
 
 
@@ -172,6 +241,8 @@ class ModelDescription(BaseModel, frozen=True):
     """A kiosk or a phone line should record these tasks for this model."""
     enough_seconds: dict[Task, float] = {}
     """More speech than this does not help the model, so a visit need not ask for it."""
+    takes_symptoms: bool = False
+    """It scores the answers about symptoms. If it scores nothing else, it accepts no task."""
     classes: list[str] = []
     """A model that chooses among named classes lists them here, the negative one first."""
     threshold: float
@@ -199,6 +270,12 @@ class ModelDescription(BaseModel, frozen=True):
     def accepts(self, tasks: Iterable[Task]) -> bool:
         return any(task in self.min_seconds for task in tasks)
 
+    def takes(self, tasks: Iterable[Task], answers: Answers) -> bool:
+        """Return whether the model gives a verdict on a screening with these tasks and answers."""
+        if self.min_seconds:
+            return self.accepts(tasks)
+        return self.takes_symptoms and answers.symptoms is not None
+
     def verdict(self, score: float | None = None, reason: str | None = None) -> Verdict:
         """Build the verdict for a score or, without a score, an `unusable` one with its reason."""
         outcome: Outcome = "unusable"
@@ -212,10 +289,17 @@ class ModelDescription(BaseModel, frozen=True):
         return None if score is None else bisect_right(self.bin_edges, score)
 
 
-def require_accepted_task(models: Collection[ModelDescription], tasks: Collection[Task]) -> None:
-    """Raise `InputError` if none of the models would score any of the tasks."""
-    if not any(model.accepts(tasks) for model in models):
-        accepted = sorted({task for model in models for task in model.min_seconds})
-        raise InputError(
-            f"no model here takes {' or '.join(sorted(set(tasks)))}, only {' or '.join(accepted)}"
-        )
+def require_accepted_task(
+    models: Collection[ModelDescription], tasks: Collection[Task], answers: Answers = NO_ANSWERS
+) -> None:
+    """Raise `InputError` if none of the models would score any of the tasks, or the answers."""
+    if any(model.takes(tasks, answers) for model in models):
+        return
+    given: list[str] = [*sorted(set(tasks))]
+    accepted: list[str] = [*sorted({task for model in models for task in model.min_seconds})]
+    if any(not model.min_seconds for model in models):
+        accepted.append("answers about symptoms")
+    raise InputError(
+        f"no model here takes {' or '.join(given) or 'answers without a recording'}, "
+        f"only {' or '.join(accepted)}"
+    )

@@ -57,7 +57,7 @@ def test_any_message_is_a_screening_or_an_input_error(message):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"version": 2}, "version 1"),
+        ({"version": 3}, "version 1 or 2"),
         ({"consent": False}, "consent"),
         ({"id": "a/b"}, "id"),
         ({"region": "<b>"}, "region"),

@@ -1,13 +1,14 @@
 """These client methods call the gateway, and most of them need a device's token."""
 
+import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from epivox.client.transport import Json, NotFoundError, RefusedError, Transport, segment
 from epivox.client.uploads import ScreeningAudio, content_id, file_parts
 from epivox.errors import InputError, UnavailableError
-from epivox.messages import Channel, Task
+from epivox.messages import AgeBand, Channel, Sex, Task, write_symptoms
 
 _QUICK_S = 5  # the timeout of the calls during which a person may be waiting at a kiosk
 _POLL_S = 0.3
@@ -16,7 +17,7 @@ _POLL_S = 0.3
 class GatewayCalls(Transport):
     def submit(
         self,
-        audio: ScreeningAudio,
+        audio: ScreeningAudio | None = None,
         task: Task = "speech",
         *,
         consent: bool,
@@ -26,6 +27,11 @@ class GatewayCalls(Transport):
         channel: Channel | None = None,
         training_consent: bool = False,
         suffix: str = "",
+        age: int | None = None,
+        age_band: AgeBand | None = None,
+        sex: Sex | None = None,
+        language: str | None = None,
+        symptoms: str | Iterable[str] | None = None,
     ) -> dict[str, str]:
         """Submit one person's screening, and return its `id` and `referral_code` once it is saved.
 
@@ -33,20 +39,36 @@ class GatewayCalls(Transport):
         dict from tasks to either. `consent` must be true. Bytes in a format without a header need
         a `suffix`, such as ".ul". `recorded_at` needs a time zone.
 
-        The default `id` is made from the audio, so a repeated call never counts twice.
+        `symptoms` is a list, which is empty for a person who has none, or the same as text:
+        "fever,cough" or "none". With `symptoms`, `audio` may be left out. Of an `age`, in whole
+        years, the gateway keeps only the band. `language` is the one in which consent was given.
+
+        The default `id` is made from the audio, so a repeated call never counts twice. Without
+        audio it is random, because many people give the same answers.
         """
         if str(consent).lower() != "true":  # the text "false" would pass a test of truth
             raise RefusedError("consent must be true; nothing was sent")
-        parts = file_parts(audio, task, suffix)
+        parts = [] if audio is None else file_parts(audio, task, suffix)
+        if not parts and symptoms is None:
+            raise RefusedError("there is no recording, and no answer about symptoms")
+        if not (symptoms is None or isinstance(symptoms, str)):
+            symptoms = write_symptoms(symptoms)
+        if id in (None, ""):
+            id = content_id(parts) if parts else secrets.token_hex(16)
         if isinstance(recorded_at, datetime):
             recorded_at = recorded_at.isoformat()
         fields = {
-            "id": content_id(parts) if id in (None, "") else id,
+            "id": id,
             "consent": True,
             "training_consent": training_consent,
             "region": region,
             "channel": channel,
             "recorded_at": recorded_at,
+            "age": age,
+            "age_band": age_band,
+            "sex": sex,
+            "language": language,
+            "symptoms": symptoms,
         }
         files = [(part.task, (part.name, part.content)) for part in parts]
         given = {name: value for name, value in fields.items() if value is not None}

@@ -33,14 +33,11 @@ class FilePart(NamedTuple):
 def file_parts(audio: ScreeningAudio, task: Task, suffix: str = "") -> list[FilePart]:
     """Read each recording. `task` and `suffix` apply where `audio` does not give them."""
     by_task = audio if isinstance(audio, Mapping) else {task: audio}
-    parts = [
+    return [
         _read(trial, name, suffix)
         for name, trials in by_task.items()
         for trial in _as_sequence(trials)
     ]
-    if not parts:
-        raise RefusedError("there is no recording")
-    return parts
 
 
 def content_id(parts: Sequence[FilePart]) -> str:

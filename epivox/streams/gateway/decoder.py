@@ -18,6 +18,8 @@ class Decoders:
 
     def to_wav(self, files: Files) -> list[bytes]:
         """Convert one screening's (name, content) pairs to 16 kHz WAV, blocking until done."""
+        if not files:
+            return []
         try:
             return list(self._pool.ask(files))
         except ChildCrashedError:

@@ -8,12 +8,13 @@ from datetime import timedelta
 from typing import BinaryIO, Literal, NamedTuple
 
 from anyio import CapacityLimiter
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, Field
 
 from epivox.epi.accuracy import is_trusted
 from epivox.errors import BusyError, InputError, UnavailableError, UnconfirmedError
 from epivox.messages import (
     Channel,
+    Language,
     Outcome,
     Recording,
     RegionCode,
@@ -27,6 +28,7 @@ from epivox.messages import (
 )
 from epivox.store import Store
 from epivox.store.records import Device, Pending, Presence, Result
+from epivox.streams.gateway.answer_fields import AnswerFields
 from epivox.streams.gateway.dating import date_screening
 from epivox.streams.gateway.decoder import Decoders
 from epivox.streams.gateway.limits import Capacity, RateLimiter, UploadRoom
@@ -38,7 +40,7 @@ from epivox.surveillance.models import live_models, read_catalogue
 _MOST_URGENT_FIRST: tuple[Outcome, ...] = ("flagged", "uncertain", "not_flagged", "unusable")
 
 
-class ScreeningFields(BaseModel, frozen=True, extra="forbid"):
+class ScreeningFields(AnswerFields, frozen=True, extra="forbid"):
     """These fields are what a device says about a screening, besides its audio."""
 
     consent: bool = False
@@ -47,6 +49,7 @@ class ScreeningFields(BaseModel, frozen=True, extra="forbid"):
     recorded_at: AwareDatetime | None = None
     channel: Channel | None = None
     region: RegionCode | None = None
+    language: Language | None = None
 
 
 class Upload(NamedTuple):
@@ -113,11 +116,13 @@ class Intake:
         """
         if not fields.consent:
             raise InputError("consent must be true; nothing was kept")
+        if not uploads and fields.symptoms is None:
+            raise InputError("there is no recording, and no answer about symptoms")
         key, now = screening_key(device.name, fields.id), self.store.clock.now()
         if self.store.is_marked(key):
             return
         if models := live_models(read_catalogue(self.store)):  # none until a worker has started
-            require_accepted_task(models, [upload.task for upload in uploads])
+            require_accepted_task(models, [upload.task for upload in uploads], fields.answers)
 
         # Only the samples travel on: no file name, tags or video.
         files = self.decoders.to_wav([(upload.name, upload.file.read()) for upload in uploads])
@@ -136,6 +141,8 @@ class Intake:
                 date_in_doubt=dated.in_doubt,
                 consent=True,
                 recordings=recordings,
+                answers=fields.answers,
+                language=fields.language,
                 callers=list(callers),
                 training_consent=fields.training_consent,
                 accepted_at=now,

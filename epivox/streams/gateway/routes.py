@@ -180,14 +180,18 @@ def _sender_lag(request: Request) -> timedelta:
 
 def _parse(form: FormData) -> tuple[ScreeningFields, list[Upload]]:
     hint = f"send audio as multipart file parts named {' or '.join(get_args(Task))}"
-    texts, uploads = {}, []
+    texts: dict[str, str] = {}
+    uploads = []
     for name, value in form.multi_items():
         if isinstance(value, str) == (name in get_args(Task)):
             raise InputError(f"part {name[:40]!r} cannot be used: {hint}")
         if not isinstance(value, str):
             uploads.append(Upload(cast(Task, name), value.filename or "", value.file))
+        elif name == "symptoms" and name in texts:  # a form's checkboxes repeat their name
+            texts[name] += f",{value}"
         elif value:
             texts[name] = value
-    if not uploads:
-        raise InputError(f"there is no recording: {hint}")
-    return validate(ScreeningFields, texts), uploads
+    fields = validate(ScreeningFields, texts)
+    if not uploads and fields.symptoms is None:
+        raise InputError(f"there is no recording: {hint}, or give the field symptoms")
+    return fields, uploads
