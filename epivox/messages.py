@@ -32,6 +32,8 @@ MAX_MESSAGE_BYTES = 10 * 2**20
 _COVID_COUGH_0_1 = "a083e719"
 
 Task = Literal["speech", "sentence", "vowel", "cough"]
+ModelInput = Literal[Task, "symptoms"]
+"""A model is validated and counted by the task that it hears, or by the answers that it reads."""
 Channel = Literal["kiosk", "browser", "telephone", "upload"]
 Outcome = Literal["flagged", "not_flagged", "uncertain", "unusable"]
 AgeBand = Literal["0-17", "18-39", "40-64", "65+"]
@@ -108,9 +110,9 @@ def read_symptoms(text: str) -> list[Symptom] | None:
     return _in_order(cast(set[Symptom], names)) or None
 
 
-def write_symptoms(symptoms: Iterable[str]) -> str:
-    """Write an answer as the text that `read_symptoms` reads."""
-    return ",".join(symptoms) or "none"
+def write_symptoms(symptoms: str | Iterable[str]) -> str:
+    """Write an answer as the text that `read_symptoms` reads, unless it is text already."""
+    return symptoms if isinstance(symptoms, str) else ",".join(symptoms) or "none"
 
 
 def _in_order(symptoms: Collection[Symptom]) -> list[Symptom]:
@@ -218,7 +220,7 @@ class Verdict(BaseModel, frozen=True):
 class Validation(BaseModel, frozen=True):
     """A validation counts, by score bin, the recordings of people who were not in training."""
 
-    task: Task
+    task: ModelInput
     channel: Channel
     negatives: list[int]
     positives: list[int]
@@ -267,14 +269,16 @@ class ModelDescription(BaseModel, frozen=True):
             fields = fields | {"validation": tables}
         return {"experimental": trained == _COVID_COUGH_0_1} | fields
 
+    @property
+    def is_symptoms_only(self) -> bool:
+        return self.takes_symptoms and not self.min_seconds
+
     def accepts(self, tasks: Iterable[Task]) -> bool:
         return any(task in self.min_seconds for task in tasks)
 
     def takes(self, tasks: Iterable[Task], answers: Answers) -> bool:
         """Return whether the model gives a verdict on a screening with these tasks and answers."""
-        if self.min_seconds:
-            return self.accepts(tasks)
-        return self.takes_symptoms and answers.symptoms is not None
+        return answers.symptoms is not None if self.is_symptoms_only else self.accepts(tasks)
 
     def verdict(self, score: float | None = None, reason: str | None = None) -> Verdict:
         """Build the verdict for a score or, without a score, an `unusable` one with its reason."""
@@ -297,7 +301,7 @@ def require_accepted_task(
         return
     given: list[str] = [*sorted(set(tasks))]
     accepted: list[str] = [*sorted({task for model in models for task in model.min_seconds})]
-    if any(not model.min_seconds for model in models):
+    if any(model.is_symptoms_only for model in models):
         accepted.append("answers about symptoms")
     raise InputError(
         f"no model here takes {' or '.join(given) or 'answers without a recording'}, "

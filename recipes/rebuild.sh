@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Trains a shipped network again: recipes/rebuild.sh hoarseness|covid-cough|separator CORPORA [OPTION...]
+# Trains a shipped model again: recipes/rebuild.sh hoarseness|covid-cough|symptoms|separator CORPORA [OPTION...]
 # docs/densenet.md describes the CORPORA folder.
 set -euo pipefail
 what=$1 corpora=$(realpath "$2")
@@ -29,11 +29,18 @@ case $what in
       --background "$corpora/noise/[!p]*.opus" --background "$corpora/music" \
       --name covid-cough --detects "coughs like those of COVID-19 patients" --notes recipes/covid-cough.md \
       --caveat "Not a diagnosis. A weak signal from one call centre's coughs, whose negatives were not tested." "$@" ;;
+  symptoms)
+    epivox train symptoms "$corpora/coswara/combined_data.csv" --out epivox/model/shipped/symptoms \
+      --column label=covid_status --column person=id --column sore_throat=st --column short_of_breath=bd \
+      --cohort positive=positive_asymp+positive_mild+positive_moderate \
+      --cohort healthy=healthy+no_resp_illness_exposed+resp_illness_not_identified \
+      --name symptoms --detects "illness like COVID-19" --notes recipes/symptoms.md \
+      --caveat "Not a diagnosis. It scores self-reported symptoms, which influenza and colds cause too." "$@" ;;
   separator) # the noises left out here are those that benchmarks/separator.py tests on
     epivox train unet "${manifests[@]}" --out epivox/model/densenet/separator.onnx \
       --background "$corpora/noise/[bdr]*-1-[123]*" --background "$corpora/noise/[cfh]*-1-[123]*" \
       --background "$corpora/music/[Ks][eo]*.ogg" "$@" ;;
-  *) echo "unknown network: $what" >&2; exit 2 ;;
+  *) echo "unknown model: $what" >&2; exit 2 ;;
 esac
 # These corpora are public, and the provenance ships, so everyone may read it.
 chmod a+r epivox/model/shipped/*.provenance.json

@@ -18,6 +18,14 @@ Device = Annotated[Literal["cpu", "cuda"] | None, typer.Option(help="Where Dense
 TaskName = Annotated[
     Literal["speech", "sentence", "vowel", "cough"], typer.Option(help="What the person did.")
 ]
+Symptoms = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LIST",
+        help="The person's: none, or any of fever, cough, sore_throat, runny_nose, short_of_breath"
+        " and loss_of_smell, with commas.",
+    ),
+]
 Replace = Annotated[bool, typer.Option("--replace", help="Revoke this name's earlier token.")]
 
 

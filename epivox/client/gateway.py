@@ -51,8 +51,6 @@ class GatewayCalls(Transport):
         parts = [] if audio is None else file_parts(audio, task, suffix)
         if not parts and symptoms is None:
             raise RefusedError("there is no recording, and no answer about symptoms")
-        if not (symptoms is None or isinstance(symptoms, str)):
-            symptoms = write_symptoms(symptoms)
         if id in (None, ""):
             id = content_id(parts) if parts else secrets.token_hex(16)
         if isinstance(recorded_at, datetime):
@@ -68,7 +66,7 @@ class GatewayCalls(Transport):
             "age_band": age_band,
             "sex": sex,
             "language": language,
-            "symptoms": symptoms,
+            "symptoms": None if symptoms is None else write_symptoms(symptoms),
         }
         files = [(part.task, (part.name, part.content)) for part in parts]
         given = {name: value for name, value in fields.items() if value is not None}

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date
 from itertools import groupby
 from typing import Literal, Self
@@ -15,12 +15,15 @@ from pydantic import model_validator
 from pydantic_core import to_json
 
 from epivox.epi import Z
+from epivox.store.records import Version
 from epivox.surveillance.figures.estimates import Columns, as_list, as_rows
 from epivox.surveillance.figures.rates import Rate, RatesQuery
 
 _Table = Iterator[Sequence[object]]
 _COUNTS = ("screened", "flagged", "unusable")
 _SHARES = ("rate", "change", "prevalence")
+_SYNDROME_COUNTS, _SYNDROMES = ("ili_count", "ari_count"), ("ili", "ari")
+_HUBVERSE_COLUMNS = {"age": "age_group", "sex": "sex"}
 _NOT_MISSING, _CENSORED, _OTHER = 0, 3, 5  # Delphi's codes
 _ROWS_A_PIECE = 4000
 _RESOLUTIONS = {
@@ -35,22 +38,51 @@ class ExportQuery(RatesQuery, frozen=True):
 
     @model_validator(mode="after")
     def _fits_the_layout(self) -> Self:
-        if allowed := _RESOLUTIONS.get(self.format):
-            if self.resolution not in allowed:
-                raise ValueError(f"{self.format} takes the resolution {' or '.join(allowed)}")
-            if self.by:
-                raise ValueError(f"{self.format} has no column for {self.by}: filter by it instead")
+        if (allowed := _RESOLUTIONS.get(self.format)) and self.resolution not in allowed:
+            raise ValueError(f"{self.format} takes the resolution {' or '.join(allowed)}")
         return self
 
 
-def export(table: Columns, query: ExportQuery) -> Iterator[str]:
+class _Row(Rate):
+    """A layout that has a line for each measure needs to know this much more of a row."""
+
+    has_syndromes: bool
+    group: dict[str, str]
+    """This is the age band or the sex, or both, to which the query has narrowed the row."""
+
+    @property
+    def shares(self) -> tuple[str, ...]:
+        return _SHARES + _SYNDROMES * self.has_syndromes
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        return _COUNTS + _SYNDROME_COUNTS * self.has_syndromes + self.shares
+
+    @property
+    def group_code(self) -> str:
+        """Spell the group as in `age_18_39_sex_female`. For everyone, it is empty."""
+        code = "_".join(f"{name}_{value}" for name, value in self.group.items())
+        return code.replace("-", "_").replace("+", "_plus")
+
+
+def export(
+    table: Columns, query: ExportQuery, symptom_models: Collection[Version]
+) -> Iterator[str]:
     """Yield the text a piece at a time, so that a large answer is never whole in memory."""
     if query.format == "json":
         yield from _json(table)
     elif query.format == "csv":
         yield from _plain(table)
     else:
-        rows = (Rate(**row) for piece in _pieces(table) for row in as_rows(piece))
+        rows = (
+            _Row(
+                **row,
+                has_syndromes=(row["model"], row["model_version"]) in symptom_models,
+                group={name: row.get(name) or query.filters[name] for name in query.groups},
+            )
+            for piece in _pieces(table)
+            for row in as_rows(piece)
+        )
         layout = {"delphi": _delphi, "hubverse": _hubverse, "dhis2": _dhis2}[query.format]
         for lines in chunked(layout(_one_version(rows), query), _ROWS_A_PIECE):
             yield _csv(map(_inert, line) for line in lines)
@@ -98,18 +130,19 @@ def _cells(values: list[object], numeric: bool) -> list[str]:
     return [quoted[value] for value in values]
 
 
-def _one_version(rows: Iterable[Rate]) -> Iterator[Rate]:
+def _one_version(rows: Iterable[_Row]) -> Iterator[_Row]:
     """These layouts have no place for a version, so keep the one that screened more."""
-    for _, versions in groupby(rows, lambda row: (row.period, row.region, row.model)):
-        yield max(versions, key=lambda row: row.screened or 0)
+    for _, same in groupby(rows, lambda row: (row.period, row.region, row.model)):
+        versions = (list(groups) for _, groups in groupby(same, lambda row: row.model_version))
+        yield from max(versions, key=lambda groups: sum(row.screened or 0 for row in groups))
 
 
 def _signal(row: Rate, measure: str) -> str:
     return re.sub(r"\W+", "_", f"{row.model}_{measure}")
 
 
-def _delphi(rows: Iterable[Rate], query: RatesQuery) -> _Table:
-    """Yield COVIDcast's columns. Values are percentages."""
+def _delphi(rows: Iterable[_Row], query: RatesQuery) -> _Table:
+    """Yield COVIDcast's columns. Values are percentages, and a group has signals of its own."""
     yield (
         *("source", "signal", "geo_type", "geo_value", "time_type", "time_value", "issue", "lag"),
         *("value", "stderr", "sample_size", "missing_value", "missing_stderr"),
@@ -124,38 +157,41 @@ def _delphi(rows: Iterable[Rate], query: RatesQuery) -> _Table:
             when = "week", *(int(Week.fromdate(d).cdcformat()) for d in (start, issue))
             lag //= 7
         hidden = row.status == "suppressed"
-        for measure in _SHARES:
+        for measure in row.shares:
             value, low, high = (getattr(row, measure + end) for end in ("", "_low", "_high"))
             figures = [None, None]
-            missing = _CENSORED if hidden else _OTHER
+            withheld = hidden or (measure in _SYNDROMES and bool(row.screened))
+            missing = _CENSORED if withheld else _OTHER
+            signal = _signal(row, f"{measure}_{row.group_code}" if row.group else measure)
             if value is not None:
                 figures, missing = (
                     [100 * value, 100 * max(high - value, value - low) / Z],
                     _NOT_MISSING,
                 )
             yield (
-                *("epivox", _signal(row, measure), "region", row.region, *when, lag, *figures),
+                *("epivox", signal, "region", row.region, *when, lag, *figures),
                 *(row.screened, missing, missing, _CENSORED if hidden else _NOT_MISSING),
             )
 
 
-def _hubverse(rows: Iterable[Rate], query: RatesQuery) -> _Table:
+def _hubverse(rows: Iterable[_Row], query: RatesQuery) -> _Table:
     """Yield target data. A week is dated by its last day."""
-    yield "date", "location", "target", "observation"
+    yield "date", "location", *map(_HUBVERSE_COLUMNS.get, query.groups), "target", "observation"
     for row in rows:
         day = date.fromisoformat(row.start).toordinal() + (0 if query.resolution == "day" else 6)
-        for measure in (*_COUNTS, *_SHARES):
-            value = getattr(row, measure)
-            yield date.fromordinal(day), row.region, _signal(row, measure), value
+        place = date.fromordinal(day), row.region, *row.group.values()
+        for measure in row.measures:
+            yield *place, _signal(row, measure), getattr(row, measure)
 
 
-def _dhis2(rows: Iterable[Rate], query: RatesQuery) -> _Table:
+def _dhis2(rows: Iterable[_Row], query: RatesQuery) -> _Table:
     """Yield a data value set, to import by code. It cannot say that a value is missing."""
     yield "dataelement", "period", "orgunit", "catoptcombo", "attroptcombo", "value"
     week = "SunW" if query.resolution == "mmwr_week" else "W"
     for row in rows:
         period = re.sub("-W0?", week, row.period).replace("-", "")
-        for measure in (*_COUNTS, *_SHARES):
+        category = f"EPIVOX_{row.group_code}".upper() if row.group else None
+        for measure in row.measures:
             if (value := getattr(row, measure)) is not None:
                 element = f"EPIVOX_{_signal(row, measure)}".upper()
-                yield element, period, row.region, None, None, value
+                yield element, period, row.region, category, None, value

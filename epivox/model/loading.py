@@ -10,6 +10,8 @@ from epivox.model.densenet.screener import DenseNetScreener
 from epivox.model.ensemble.cascade import CascadeManifest, CascadeScreener
 from epivox.model.ensemble.joint import JointManifest
 from epivox.model.folder import MANIFEST, ModelManifest, model_folder, read_manifest
+from epivox.model.symptoms.manifest import SymptomsManifest
+from epivox.model.symptoms.screener import SymptomsScreener
 
 
 def load_screener(name_or_folder: str, accelerator: str = "cpu") -> Screener:
@@ -25,6 +27,8 @@ def load_screener(name_or_folder: str, accelerator: str = "cpu") -> Screener:
             from epivox.model.svm.screener import SvmScreener
 
             return SvmScreener(folder)
+        case "symptoms":
+            return SymptomsScreener(read_manifest(folder, SymptomsManifest))
         case "fusion":
             from epivox.model.ensemble.fusion import FusionManifest, FusionScreener
 

@@ -7,7 +7,7 @@ import hashlib
 import json
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
@@ -17,6 +17,7 @@ from pydantic import BaseModel, StringConstraints
 from epivox.audio.fingerprint import BYTES, find_same
 from epivox.errors import InputError, validate
 from epivox.files import whole_file
+from epivox.messages import Symptom, write_symptoms
 from epivox.model.folder import CHECKPOINTS, MANIFEST, read_version
 
 FILE = "provenance.json"
@@ -37,9 +38,14 @@ class Provenance(_Record, frozen=True):
     salt: str
     members: dict[str, "Provenance"] = {}
     """An ensemble has its members' records too, by role."""
+    answers: dict[str, float] = {}
+    """A symptoms model has its out-of-fold scores here, by a hash of the person and the answer."""
 
     def has_person(self, person: str) -> bool:
         return _salted_hash(self.salt, plain_hash(person)) in self._people
+
+    def score_of_answer(self, person: str, symptoms: Sequence[Symptom]) -> float | None:
+        return self.answers.get(_answer_hash(self.salt, person, symptoms))
 
     def find_sound(self, sound: bytes) -> int | None:
         return find_same(sound, self._sounds)
@@ -71,6 +77,22 @@ class PlainProvenance(_Record, frozen=True):
 
 
 R = TypeVar("R", bound=_Record)
+
+
+def answers_provenance(
+    version: str, answers: Sequence[tuple[str, Sequence[Symptom]]], scores: Sequence[float]
+) -> Provenance:
+    """Build the record of a model that was fitted on (person, symptoms) pairs, and on no sound."""
+    salt = secrets.token_hex(16)
+    hashes = (_answer_hash(salt, *answer) for answer in answers)
+    return Provenance(
+        version=version,
+        salt=salt,
+        people=sorted({_salted_hash(salt, plain_hash(person)) for person, _ in answers}),
+        sounds=[],
+        scores=[],
+        answers={key: round(score, 5) for key, score in sorted(zip(hashes, scores, strict=True))},
+    )
 
 
 def provenance_path(folder: Path) -> Path:
@@ -124,6 +146,10 @@ def plain_hash(person: str) -> str:
 def _salted_hash(salt: str, plain: str) -> str:
     """Hash the plain hash again, so that a record of format 2 can be salted without its ids."""
     return hashlib.sha256(f"{salt} {plain}".encode()).hexdigest()[:16]
+
+
+def _answer_hash(salt: str, person: str, symptoms: Sequence[Symptom]) -> str:
+    return _salted_hash(salt, f"{plain_hash(person)} {write_symptoms(symptoms)}")
 
 
 def _read(path: Path, form: type[R]) -> R | None:

@@ -8,8 +8,10 @@ and a `CellQuery` can filter and group by it.
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-AgeBand = Literal["0-17", "18-39", "40-64", "65+", "unknown"]
-Sex = Literal["female", "male", "other", "unknown"]
+from epivox import messages
+
+AgeBand = Literal[messages.AgeBand, "unknown"]
+Sex = Literal[messages.Sex, "unknown"]
 
 
 class CellKey(NamedTuple):
@@ -59,6 +61,7 @@ STRATUM = frozenset({"model", "model_version", "channel", "task"})
 """Scores can be compared only within one value of each of these."""
 
 # A cell's numbers are its outcomes, its repeat callers, up to 5 classes and up to 12 score bins.
+# A symptoms model's classes are those of `epi/syndromes.py`.
 OUTCOMES = ("flagged", "not_flagged", "uncertain", "unusable")
 FLAGGED, NOT_FLAGGED, UNCERTAIN, UNUSABLE, REPEATS = range(5)
 USABLE = slice(FLAGGED, UNUSABLE)

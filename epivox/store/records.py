@@ -52,6 +52,8 @@ class Result(BaseModel, frozen=True):
     """Its recordings are kept for training until this day."""
     sounds: list[str] = []
     """These keyed digests of its audio keep copies from counting, until it is taken back."""
+    language: str | None = Field(None, exclude_if=lambda language: language is None)
+    """Consent was given in this language."""
 
     @property
     def counted(self) -> list[Entry]:

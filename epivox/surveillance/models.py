@@ -18,7 +18,10 @@ _CLOCK_SLACK = timedelta(minutes=5)
 
 
 def read_catalogue(store: Store) -> Catalogue:
-    """Return the catalogue, with the live models first, then those in shadow, then the retired."""
+    """Return the catalogue, with the live models first, then those in shadow, then the retired.
+
+    Within each of these, the models that hear a voice come first.
+    """
     return store.catalogue.get(ONLY) or Catalogue()
 
 
@@ -28,12 +31,11 @@ def live_models(catalogue: Catalogue) -> list[ModelDescription]:
 
 
 def models_to_score(catalogue: Catalogue, screening: Screening) -> list[CatalogueEntry]:
-    """Return the models in service that take one of a screening's tasks.
+    """Return the models in service that take one of a screening's tasks, or its answers.
 
     If none of them would answer, a model that was retired while the screening waited still does.
     """
-    tasks = [recording.task for recording in screening.recordings]
-    able = [one for one in catalogue.models if one.description.accepts(tasks)]
+    able = [e for e in catalogue.models if e.description.takes(screening.tasks, screening.answers)]
     serving = [one for one in able if not one.retired_at]
     if any(one.state == "live" for one in serving):
         return serving
@@ -112,7 +114,7 @@ def _revise(
     def in_order(old: Catalogue | None) -> tuple[Catalogue, Change]:
         new = revise(old or Catalogue())
         models = [one.model_copy(update=edits.get(one.version)) for one in new.models]
-        models.sort(key=lambda one: (one.retired_at is not None, one.shadow))
+        models.sort(key=lambda e: (bool(e.retired_at), e.shadow, e.description.is_symptoms_only))
         return new.model_copy(update={"models": models}), Change()
 
     store.catalogue.update(ONLY, in_order)

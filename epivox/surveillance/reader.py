@@ -31,6 +31,7 @@ class Reader:
             one.version: one.description for one in self.catalogue.models
         }
         self.shadows = {one.version for one in self.catalogue.models if one.shadow}
+        self.symptom_models = {key for key, one in self.models.items() if one.is_symptoms_only}
         self._calibrations: dict[tuple[str, ...], tuple[Floats, Calibration | None]] = {}
 
     @cached_property

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-from epivox.messages import ModelDescription, Quality, Screening, Task, Verdict
+from epivox.epi.syndromes import syndrome_class
+from epivox.messages import ModelDescription, ModelInput, Quality, Screening, Verdict
 from epivox.store import Change, Store
 from epivox.store.cell_key import CellKey
 from epivox.store.records import Entry, Result
@@ -43,15 +44,23 @@ def record_result(
         "region": region.code,
         "device": screening.device,
         "channel": screening.channel,
+        "age": screening.answers.age_band or "unknown",
+        "sex": screening.answers.sex or "unknown",
     }
+    digests = [
+        keyed_digest(store, verdict, sound) if sound and verdict.outcome != "unusable" else None
+        for _, verdict, _, sound in verdicts
+    ]
     while True:  # again if another worker has just counted the same caller or sound
         entries: dict[bool, list[Entry]] = {False: [], True: []}
         notes, sounds = Change(), []
-        for model, verdict, shadow, sound in verdicts:
+        copies = {digest for digest in digests if digest and is_copy(store, digest)}
+        for (model, verdict, shadow, _), digest in zip(verdicts, digests, strict=True):
             repeat, noted = note_caller(store, screening, verdict, moment.date())
             if not repeat and verdict.outcome != "unusable":
-                digest = keyed_digest(store, verdict, sound) if sound else None
-                if not (repeat := bool(digest and is_copy(store, digest))):
+                # Many people give the same answers, so only the sound can show a copy.
+                repeat = bool(copies) if model.is_symptoms_only else digest in copies
+                if not repeat:
                     notes += noted
                     sounds += [digest] if digest else []
             entries[shadow].append(_entry(screening, model, verdict, place, repeat))
@@ -63,6 +72,7 @@ def record_result(
             held=None if possible else screening.recorded_at,
             kept_until=kept_until,
             sounds=sounds,
+            language=screening.language,
         )
         record(store, screening.key, result, notes + (also or Change()))
         if not notes or store.is_marked(screening.key):
@@ -81,18 +91,27 @@ def _entry(
     if task not in validated and verdict.outcome != "unusable" and not verdict.caution:
         caution = f"the model was not validated on {task} from the channel {screening.channel}"
         verdict = verdict.model_copy(update={"caution": caution})
-    classified = verdict.label in model.classes and verdict.outcome != "uncertain"
     return Entry(
         verdict=verdict,
         cell=CellKey(**place, model=verdict.model, model_version=verdict.model_version, task=task),
         score_bin=model.score_bin(verdict.score),
-        class_index=model.classes.index(str(verdict.label)) if classified else None,
+        class_index=_class_index(screening, model, verdict),
         repeat=repeat,
     )
 
 
-def _task(screening: Screening, model: ModelDescription, validated: set[Task]) -> Task:
+def _class_index(screening: Screening, model: ModelDescription, verdict: Verdict) -> int | None:
+    """Return the class to count in. A symptoms model's cells count the syndromes there."""
+    if model.is_symptoms_only:
+        return syndrome_class(screening.answers.symptoms or ())
+    classified = verdict.label in model.classes and verdict.outcome != "uncertain"
+    return model.classes.index(str(verdict.label)) if classified else None
+
+
+def _task(screening: Screening, model: ModelDescription, validated: set[ModelInput]) -> ModelInput:
     """Choose, of the tasks that the model heard, the one whose validation applies."""
-    sent = {recording.task for recording in screening.recordings}
+    if model.is_symptoms_only:
+        return "symptoms"
+    sent = set(screening.tasks)
     heard = [task for task in (*model.asks, *model.min_seconds) if task in sent]
     return min(heard or sorted(sent), key=lambda task: task not in validated)

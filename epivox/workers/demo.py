@@ -8,12 +8,14 @@ import numpy as np
 
 from epivox.epi import Floats, Ints
 from epivox.epi.simulation import DAILY_WOBBLE, Scores, visitors
+from epivox.model.loading import load_screener
 from epivox.store import Change, Store
 from epivox.store.cells import Cells
 from epivox.store.packing import add_cells
 from epivox.store.records import CatalogueEntry, Device, Outline, Region
 from epivox.surveillance.devices import AudioSums, change_to_count_audio
-from epivox.surveillance.models import offer_models
+from epivox.surveillance.models import live_models, offer_models, read_catalogue
+from epivox.workers.demo_people import People
 from epivox.workers.simulated import change_to_count_cells, simulated_cells
 
 DAYS = 120
@@ -34,6 +36,9 @@ class Demo:
         self._rng = np.random.default_rng(_SEED)
         self._start = datetime.now(UTC).date()
         self._model = self._scores.model(self._rng, {"kiosk": 0, "telephone": 0.3}, per_class=1000)
+        symptoms = load_screener("symptoms")
+        is_live = symptoms.description in live_models(read_catalogue(store))
+        self._people = People(_SEED + 1, symptoms if is_live else None)
         self._devices = {
             Device(name=f"{_code(name)}-{channel}-{n}", region=_code(name), channel=channel): size
             for name, size in zip(_NAMES, _PER_DAY, strict=True)
@@ -86,7 +91,13 @@ class Demo:
         shift = wobble + 0.3 * (device.channel == "telephone") + 1.5 * broken
         bins = self._scores.draw(self._rng, self._model.bin_edges, n, prevalence, shift)
         unusable = n // np.where(broken, 4, 16)
-        cells = simulated_cells(self._model, device, days, bins, unusable=unusable, hour=hour)
+        by_voice = [
+            simulated_cells(
+                self._model, device, days, mine[:, 1:], unusable=mine[:, 0], hour=hour, **group
+            )
+            for group, mine in self._people.split(np.c_[unusable, bins], ageing=0.4)
+        ]
+        cells = Cells.join(by_voice + self._people.answer(device, days, n, prevalence, hour))
         bandwidth = 3400 if device.channel == "telephone" else 7800
         usual = np.array([1, -24, 34, 0.01, bandwidth])
         audio = np.where(broken[:, None], [1, -7, 11, 0.6, 5200], usual) * (n + unusable)[:, None]

@@ -10,7 +10,7 @@ from epivox.audio import Pcm
 from epivox.audio.codec import decode_all
 from epivox.audio.quality import measure_quality
 from epivox.errors import InputError, UnavailableError
-from epivox.messages import MAX_SECONDS, Quality, Screening, Task
+from epivox.messages import MAX_SECONDS, Quality, Screening, Task, Verdict
 from epivox.model import Screener
 from epivox.process_pool import exit_if_stuck
 from epivox.store import Store
@@ -105,29 +105,36 @@ class Scorer:
 
     def _score(
         self, screening: Screening, screeners: Sequence[tuple[Screener, bool]]
-    ) -> tuple[list[ModelVerdict], Quality]:
-        tasks = [recording.task for recording in screening.recordings]
+    ) -> tuple[list[ModelVerdict], Quality | None]:
         with exit_if_stuck(_STUCK_AFTER_S):
             files = (("", recording.audio) for recording in screening.recordings)
-            recordings = list(zip(tasks, decode_all(files, max_seconds=MAX_SECONDS), strict=True))
+            try:
+                sounds = decode_all(files, max_seconds=MAX_SECONDS)
+            except InputError as error:
+                return _without_audio(screening, screeners, error), None
+            recordings = list(zip(screening.tasks, sounds, strict=True))
             verdicts = [
                 ModelVerdict(
                     screener.description,
-                    screener.screen(recordings),
+                    screener.screen(recordings, screening.answers),
                     shadow,
                     _sound_heard(screener, recordings),
                 )
                 for screener, shadow in screeners
             ]
-        return verdicts, measure_quality(max((pcm for _, pcm in recordings), key=len))
+        return verdicts, measure_quality(max(sounds, key=len)) if sounds else None
 
     def _record(
-        self, digest: str, screening: Screening, verdicts: list[ModelVerdict], quality: Quality
+        self,
+        digest: str,
+        screening: Screening,
+        verdicts: list[ModelVerdict],
+        quality: Quality | None,
     ) -> None:
         store, key = self._store, screening.key
         require_open(store)  # it may have been emptied while the audio was scored
         now, accepted = store.clock.now(), screening.accepted_at
-        kept_until = self._archive.keep(screening, now) if self._archive else None
+        kept_until = self._archive.keep(screening, now) if self._archive and quality else None
         also = store.attempts.change_to_delete(digest) + change_to_finish(store, key)
         also += change_to_note(store, "counted", key, device=screening.device)
         if accepted:
@@ -142,6 +149,21 @@ class Scorer:
         if screening:
             note_rejected(store, screening.key, reason)
         store.attempts.delete(digest)
+
+
+def _without_audio(
+    screening: Screening, screeners: Sequence[tuple[Screener, bool]], error: InputError
+) -> list[ModelVerdict]:
+    """Judge a screening whose audio cannot be read. Raise the error if no live model can."""
+    if not any(one.description.is_symptoms_only and not shadow for one, shadow in screeners):
+        raise error
+
+    def verdict(screener: Screener) -> Verdict:
+        if screener.description.is_symptoms_only:
+            return screener.screen([], screening.answers)
+        return screener.description.verdict(reason=f"unreadable: {error}")
+
+    return [ModelVerdict(one.description, verdict(one), shadow) for one, shadow in screeners]
 
 
 def _sound_heard(screener: Screener, recordings: Sequence[tuple[Task, Pcm]]) -> bytes:

@@ -62,7 +62,7 @@ class Screeners:
     def for_screening(self, screening: Screening) -> list[tuple[Screener, bool]]:
         """Return the screeners that score it, each with whether it is in shadow.
 
-        Raise `InputError` if no model takes its tasks, and `UnavailableError` if one in
+        Raise `InputError` if no model takes it, and `UnavailableError` if one in
         service does not load.
         """
         catalogue = models.read_catalogue(self._store)
@@ -70,8 +70,7 @@ class Screeners:
             self.announce()
             catalogue = models.read_catalogue(self._store)
         if not (entries := models.models_to_score(catalogue, screening)):
-            tasks = [recording.task for recording in screening.recordings]
-            require_accepted_task(models.live_models(catalogue), tasks)
+            require_accepted_task(models.live_models(catalogue), screening.tasks, screening.answers)
         return [(self._screener(entry), entry.shadow) for entry in entries]
 
     def _screener(self, entry: CatalogueEntry) -> Screener:

@@ -8,7 +8,15 @@ import numpy as np
 from epivox.epi import Ints
 from epivox.messages import ModelDescription
 from epivox.store import Change, Store
-from epivox.store.cell_key import FIRST_BIN, FLAGGED, NOT_FLAGGED, UNUSABLE, WIDTH, CellKey
+from epivox.store.cell_key import (
+    FIRST_BIN,
+    FIRST_CLASS,
+    FLAGGED,
+    NOT_FLAGGED,
+    UNUSABLE,
+    WIDTH,
+    CellKey,
+)
 from epivox.store.cells import Cells
 from epivox.store.counts import change_to_count
 from epivox.store.records import Device
@@ -22,6 +30,7 @@ def simulated_cells(
     bins: Ints,
     *,
     unusable: Ints | int = 0,
+    classes: Ints | None = None,
     arrived: date | None = None,
     **dimensions: str,
 ) -> Cells:
@@ -30,6 +39,8 @@ def simulated_cells(
     numbers = np.zeros((len(days), WIDTH))
     numbers[:, FLAGGED], numbers[:, NOT_FLAGGED] = bins[:, cut:].sum(1), bins[:, :cut].sum(1)
     numbers[:, UNUSABLE], numbers[:, FIRST_BIN : FIRST_BIN + bins.shape[1]] = unusable, bins
+    if classes is not None:
+        numbers[:, FIRST_CLASS : FIRST_CLASS + classes.shape[1]] = classes
     place = device.region, "", device.name, device.channel
     label = CellKey("", *place, model.name, model.version, **dimensions)
     day = np.array([one.toordinal() for one in days], int)

@@ -18,6 +18,7 @@ import epivox
 from epivox import Client, InputError, UnavailableError
 from epivox.client.dashboard import RateOptions
 from epivox.messages import Recording
+from epivox.model.loading import load_screener
 from epivox.retries import retrying
 from epivox.streams.gateway.submitter import GatewaySubmitter
 from tests.support import programs
@@ -134,6 +135,17 @@ def test_text_in_a_path_picks_no_other_route(admin, device, text):
     for method in admin.region, device.result:
         with pytest.raises(InputError):
             method(text)
+
+
+def test_people_with_the_same_answers_and_no_audio_are_different_screenings(tmp_path):
+    gateway, client = Gateway(tmp_path, load_screener("symptoms")), Client("http://127.0.0.1", "x")
+    client._http = gateway.client
+    for symptoms in [], [], "Fever, cough":
+        client.submit(consent=True, age=0, sex="other", language="es", symptoms=symptoms)
+    sent = gateway.queued()
+    assert len({one.id for one in sent}) == 3
+    assert sorted(one.answers.symptoms for one in sent) == [[], [], ["fever", "cough"]]
+    assert {(one.answers.age_band, one.language) for one in sent} == {("0-17", "es")}
 
 
 def test_trials_and_tasks_make_one_screening_without_file_names(tmp_path, screener):

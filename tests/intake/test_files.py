@@ -95,6 +95,15 @@ def test_send_takes_a_folder_and_resumes(service, generated, tmp_path):
     assert {cell.day for cell in cells if cell.region == "pbx"} == {night.date().isoformat()}
 
 
+def test_send_gives_answers_for_one_person_only(service, generated):
+    options = "--url", service.gateway, "--token", service.add_device("ward", "ward"), "--age", 70
+    refused = service.cli("send", *generated[:2], *options, check=False)
+    assert "describe one person" in refused.stderr
+    service.cli("send", generated[0], *options, "--sex", "male", "--symptoms", "none")
+    rows = eventually(lambda: service.get("/v1/rates", region="ward", sex="male", by="age")["rows"])
+    assert [row["age"] for row in rows] == ["65+"]
+
+
 def test_a_file_that_is_still_being_recorded_waits_for_the_next_run(tmp_path, monkeypatch):
     path = tmp_path / "call.wav"
     path.write_bytes(wav(hiss(1)))

@@ -86,7 +86,7 @@ def test_a_members_training_people_are_refused_too(members, people, generated, t
 def test_a_member_is_never_scored_on_its_own_training(members, people, tmp_path):
     examples = read_manifests([people / "train.csv"])
     write_provenance(bare := shutil.copytree(members["svm"], tmp_path / "svm"), examples)
-    with pytest.raises(InputError, match="a score from both models, and has 0"):
+    with pytest.raises(InputError, match="a score from every model, and has 0"):
         train_fusion(
             examples, members | {"svm": bare}, ["positive"], 0.85, Naming("a", "b", "c"), tmp_path
         )

@@ -47,7 +47,10 @@ class Agency(ExitStack):
 
     def publish(self, model, shadow=False, **changes):
         model = model.model_copy(
-            update={"min_seconds": model.min_seconds or {"speech": 0}, **changes}
+            update={
+                "min_seconds": model.min_seconds or ({} if model.takes_symptoms else {"speech": 0}),
+                **changes,
+            }
         )
         entry, catalogue = (
             CatalogueEntry(description=model, shadow=shadow),
@@ -118,7 +121,7 @@ class Agency(ExitStack):
         def screener(model):
             answer = model.verdict(score, None if score is not None else "silent")
             answer = answer.model_copy(update=verdict or {})
-            return SimpleNamespace(description=model, screen=lambda _: answer)
+            return SimpleNamespace(description=model, screen=lambda *_: answer)
 
         number = next(self.ids)
         audio = audio or wav(hiss(0.1, seed=number))

@@ -84,7 +84,6 @@ def test_a_bad_query_is_refused_with_its_cause(agency):
         "from=2026-03-02&to=2026-03-01": "from is later than to",
         "regoin=x": "regoin",
         "format=delphi&resolution=iso_week": "day or mmwr_week",
-        "format=dhis2&by=age": "no column for age",
     }.items():
         assert cause in agency.call("GET", f"rates?{query}", status=422).json()["detail"]
 

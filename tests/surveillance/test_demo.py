@@ -53,6 +53,23 @@ def test_a_region_has_its_charts_and_the_csv_matches_the_screen(demo, page):
     assert on_screen == [rows[-2][name] for name in ("period", "screened", "flagged", "unusable")]
 
 
+def test_a_region_shows_symptoms_and_each_age_band(demo, page):
+    page.goto(demo.link)
+    page.locator(f"[data-region={WAVE}] h3 a").click(**SLOW)
+    [model] = (one for one in demo.get("/v1/models")["models"] if one["name"] == "symptoms")
+    page.locator("#model").select_option(f"symptoms {model['version']}")
+    expect(page.locator(".chart.ili .js-fill").first).to_be_visible(**SLOW)
+    ages = page.locator("[data-group=age]")
+    expect(ages.locator(".legendtext")).to_have_count(5, **SLOW)
+    expect(ages.locator("th", has_text="Influenza-like")).to_be_visible(**SLOW)
+    with page.expect_download() as download:
+        ages.get_by_role("button").click()
+    rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
+    first = next(row for row in rows if row["age"] == "65+")
+    shown = ages.locator("tr", has_text=first["period"]).filter(has_text="65 and over")
+    expect(shown.locator("td").nth(2)).to_have_text(f"{int(first['screened']):,}")
+
+
 def test_an_analyst_acts_on_alerts_devices_and_models(demo, page):
     page.goto(demo.link)
     page.get_by_role("link", name="Alerts").click(**SLOW)

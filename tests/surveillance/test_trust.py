@@ -32,7 +32,8 @@ def publish_experimental(agency, validation):
 def test_a_shipped_validation_gives_a_rate_and_no_prevalence(agency, name):
     model = agency.publish(load_screener(name).description)
     for table in model.validation:
-        fields = {"model": model, "channel": table.channel, "task": table.task}
+        fields = {"model": model, "channel": table.channel, "answers": {"symptoms": []}}
+        fields |= {} if model.is_symptoms_only else {"task": table.task}
         for score in [1.0] * 3 + [0.0] * 12:
             agency.screen(score, **fields)
     [row] = agency.rows(model=name)

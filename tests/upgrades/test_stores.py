@@ -30,7 +30,10 @@ from tests.support.deployments import Cluster, SingleMachine, bearer
 from tests.support.programs import EPIVOX, clean_env, epivox, eventually, redis_server
 from tests.surveillance.agency import FLAG, Agency, ago
 
-ADDED_OR_CHANGED = {"new", "advice", "gives_prevalence", "trusted"}
+ADDED_OR_CHANGED = {"new", "advice", "gives_prevalence", "trusted", "language"}
+ADDED_OR_CHANGED |= {
+    name + end for name in ("ili", "ari") for end in ("", "_count", "_low", "_high")
+}
 NEW_HOARSENESS = read_manifest(SHIPPED / "hoarseness", ModelManifest).description.version
 RATES = [
     *(f"rates?{query}" for query in ("", "region=land", "region=south&resolution=mmwr_week")),
@@ -71,6 +74,7 @@ def answers(client, tokens):
         # A later hoarseness joins the release's, whose own validation now gives no prevalence.
         accuracy = found[role, "accuracy"]["accuracy"]
         accuracy[:] = (one for one in accuracy if one["model_version"] != NEW_HOARSENESS)
+        accuracy[:] = (one for one in accuracy if one["model"] != "symptoms")
         accuracy.sort(key=str)
     for row in (row for answer in found.values() for row in answer.get("rows", ())):
         if row["model"] == "hoarseness":
@@ -120,6 +124,8 @@ def use(site, released, generated, place):
 
 def assert_it_goes_on(site, before, generated, waiting):
     """Results, codes, tokens and repeats all work, and each waiting screening counts once."""
+    live = [one["name"] for one in site.get("/v1/models")["models"] if one["state"] == "live"]
+    assert (live[0], live[-1]) == ("hoarseness", "symptoms")
     assert_same(site.answers(before.device, [one["id"] for one in before.results]), before.results)
     assert all(one["results"] for one in site.answers(before.device, waiting))
     again = site.cli("send", *generated[:4], "--url", site.gateway, "--token", before.device)

@@ -26,7 +26,7 @@ class Settings(BaseSettings, ClusterSettings, IntakeSettings, SurveillanceSettin
     tls_key: FilePath | None = None
     max_connections: int = Field(1000, ge=1)
     log_format: Literal["json", "text"] | None = None
-    models: Names = ["hoarseness", "covid-cough"]
+    models: Names = ["hoarseness", "covid-cough", "symptoms"]
     device: Literal["cpu", "cuda"] = "cpu"
     jobs: int | None = Field(None, ge=1)
     keep_audio_days: int = Field(0, ge=0, le=365)

@@ -10,9 +10,20 @@ from epivox.cli.train.svm import Caveat, Detects, ModelFolder, ModelName, Notes
 
 def fusion(
     manifests: Manifests,
-    densenet: Annotated[str, typer.Option(help="A DenseNet model.", metavar="NAME_OR_DIR")],
-    svm: Annotated[str, typer.Option(help="An SVM model.", metavar="DIR")],
     out: ModelFolder,
+    densenet: Annotated[
+        str | None, typer.Option(help="A DenseNet model.", metavar="NAME_OR_DIR")
+    ] = None,
+    symptomatic: Annotated[
+        str | None,
+        typer.Option(
+            help="A DenseNet that takes its place for people with symptoms.", metavar="DIR"
+        ),
+    ] = None,
+    svm: Annotated[str | None, typer.Option(help="An SVM model.", metavar="DIR")] = None,
+    symptoms: Annotated[
+        str | None, typer.Option(help="A symptoms model.", metavar="NAME_OR_DIR")
+    ] = None,
     name: ModelName = None,
     detects: Detects = None,
     caveat: Caveat = "Not a diagnosis.",
@@ -23,7 +34,7 @@ def fusion(
     specificity: Annotated[float, typer.Option(min=0.5, max=0.999, help="Sets the cut.")] = 0.85,
     notes: Notes = None,
 ) -> None:
-    """Join a DenseNet and an SVM in one model, and say whether that beats the better one."""
+    """Join two or more models in one, and say whether that beats the best of them."""
     with needs_extra("train"):
         from epivox.model.datasets.manifest import plan_classes, read_manifests, select_cohorts
         from epivox.model.ensemble.training.fusion import train_fusion
@@ -37,13 +48,7 @@ def fusion(
     text = read_text(notes) if notes else ""
     naming = Naming(name or out.resolve().name, detects or " or ".join(flagged), caveat, text)
     claim_folder(out, "fusion")
-    card = train_fusion(
-        examples,
-        {"densenet": model_folder(densenet), "svm": model_folder(svm)},
-        flagged,
-        specificity,
-        naming,
-        out,
-    )
-    print(card)
+    given = {"densenet": densenet, "symptomatic": symptomatic, "svm": svm, "symptoms": symptoms}
+    folders = {role: model_folder(model) for role, model in given.items() if model}
+    print(train_fusion(examples, folders, flagged, specificity, naming, out))
     typer.echo(provenance_notice(out), err=True)

@@ -63,7 +63,8 @@ def add_routes(router: APIRouter, store: Store) -> None:
                 "channels, ages, sexes and hours need the role analyst: slices can be subtracted"
             )
             raise HTTPException(403, detail)
-        text = export(rate_table(audience(grant), query), query)
+        asker = audience(grant)
+        text = export(rate_table(asker, query), query, asker.reader.symptom_models)
         if query.format == "json":
             return StreamingResponse(text, media_type="application/json")
         name = f"epivox-{'simulated-' * store.is_simulated()}{query.format.replace('csv', 'rates')}"

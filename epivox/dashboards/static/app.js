@@ -54,8 +54,8 @@ function showFrame(me, models) {
   $("#public").hidden = context.analyst;
   $("nav [href='#/devices']").hidden = !context.analyst;
   $("#about").textContent = model
-    ? `The model ${label(model)} listens for ${model.detects}. Figures are among people screened, ` +
-      `with 95 % intervals. Healthy voices are flagged too, so the flagged share is not a ` +
+    ? `The model ${label(model)} ${say.looksFor(model)} ${model.detects}. Figures are among people screened, ` +
+      `with 95 % intervals. Healthy people are flagged too, so the flagged share is not a ` +
       `prevalence. ${model.caveat}`
     : "No worker has started yet.";
 }

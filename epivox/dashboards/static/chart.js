@@ -1,9 +1,10 @@
 // A region's charts. A period without a row is a gap: no data, not zero.
 
-import { count, estimate } from "./words.js";
+import { GROUPS, count, estimate } from "./words.js";
 
 const STEP_MS = { hour: 3_600_000, day: 86_400_000, mmwr_week: 604_800_000, iso_week: 604_800_000 };
 const CLASS_COLOURS = ["#a9c6dd", "#b8480a", "#00795c", "#7b4fa3", "#17212b"];
+const GROUP_COLOURS = ["#7b4fa3", "#00795c", "#b8480a", "#17212b"];
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;"); // Plotly reads tags
 const clock = (row) => row.start.slice(0, 16); // an hour is drawn in the region's own time
@@ -75,6 +76,21 @@ function classes(rows, step) {
   }));
 }
 
+// A line of the flagged share for each age band or sex. Each has its own dash, as well as its colour.
+function groups(rows, field, step) {
+  return Object.entries(GROUPS[field]).flatMap(([value, name], i) =>
+    stretches(rows.filter((row) => row[field] === value), "rate", step).map((run, number) => ({
+      name, legendgroup: name, showlegend: number === 0, mode: "lines+markers",
+      x: run.map(clock), y: run.map((row) => 100 * row.rate), hoverinfo: "text", marker: { size: 4 },
+      line: {
+        color: value === "unknown" ? "#a9b4bf" : GROUP_COLOURS[i], width: 2,
+        dash: value === "unknown" ? "solid" : ["dot", "solid", "dash", "dashdot"][i],
+      },
+      hovertext: run.map((row) =>
+        `${name}, ${row.period}: ${estimate(row, "rate")}<br>n = ${count(row.screened)}`),
+    })));
+}
+
 function marks(rows, episodes, labelled) {
   const line = (x, text, color, dash, y) => ({
     shape: { type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color, dash, width: 1.5 } },
@@ -98,7 +114,7 @@ function marks(rows, episodes, labelled) {
   };
 }
 
-// `name` is an estimate, "volume" or "classes".
+// `name` is an estimate, "volume", "classes", "age" or "sex".
 export async function drawChart(element, name, { rows, episodes, resolution, first, last }, labelled) {
   const step = STEP_MS[resolution];
   const hidden = rows.filter((row) => row.status === "suppressed");
@@ -107,7 +123,7 @@ export async function drawChart(element, name, { rows, episodes, resolution, fir
     marker: { symbol: "x-thin-open", color: colour("ink"), size: 8, line: { width: 1.5 } },
     hovertext: "Hidden: a small count", hoverinfo: "text",
   };
-  const traces = { volume, classes }[name]?.(rows, step) ?? band(rows, name, step);
+  const traces = { volume, classes }[name]?.(rows, step) ?? (name in GROUPS ? groups : band)(rows, name, step);
   const atLeast = Math.max(Date.parse(first), Date.parse(last) - 14 * step);
   const start = Math.min(atLeast, Date.parse(`${clock(rows[0])}${resolution === "hour" ? "Z" : ""}`)) - step / 2;
   const end = Date.parse(last) + (resolution === "hour" ? STEP_MS.day : step / 2);

@@ -35,7 +35,7 @@ export function modelsPage(context) {
     };
     return [
       h("h2", `${model.name} `, h("span.muted", model.version, { shadow: " · in shadow", retired: " · retired" }[model.state])),
-      h("p", `Listens for ${model.detects}. ${model.caveat}`,
+      h("p", `It ${say.looksFor(model)} ${model.detects}. ${model.caveat}`,
         model.classes.length > 0 && ` Its classes: ${model.classes.join(", ")}.`),
       table(HEADS, rows.map((row) => [row.source, row.channel, row.task, say.count(row.positives),
         say.count(row.negatives), ...SHARES.map((name) => interval(row[name]))])),

@@ -19,6 +19,14 @@ export const LEVELS = {
   no_data: ["○", "No data", "No screenings in 7 days."],
 };
 
+export const GROUPS = {
+  age: { "0-17": "0 to 17", "18-39": "18 to 39", "40-64": "40 to 64", "65+": "65 and over", unknown: "Not given" },
+  sex: { female: "Female", male: "Male", other: "Other", unknown: "Not given" },
+};
+export const SYNDROMES = { ili: "Influenza-like illness", ari: "Acute respiratory illness" };
+export const isSymptomsOnly = (model) => model?.takes_symptoms && !Object.keys(model.min_seconds).length;
+export const looksFor = (model) => (isSymptomsOnly(model) ? "scores symptoms for" : "listens for");
+
 export const badge = (level) =>
   h(`span.badge.${level}`, { title: LEVELS[level][2] },
     h("span", { "aria-hidden": true }, `${LEVELS[level][0]} `), LEVELS[level][1]);
@@ -43,7 +51,8 @@ export function bounds(row, name) {
 }
 
 export function estimate(row, name) {
-  if (row[name] === null) return row.status === "suppressed" ? HIDDEN : MISSING;
+  const withheld = row.status === "suppressed" || (name in SYNDROMES && row.screened > 0);
+  if (row[name] === null) return withheld ? HIDDEN : MISSING;
   return `${(name === "change" ? signed : percent)(row[name])} (${bounds(row, name)})`;
 }
 

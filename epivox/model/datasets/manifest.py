@@ -1,29 +1,34 @@
 """This module reads manifests, the tables that list labelled recordings."""
 
 import datetime
+import logging
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
 
 from pydantic import BaseModel
 
 from epivox.errors import InputError, validate
-from epivox.messages import Channel, Task
+from epivox.messages import Channel, Symptom, Task
+from epivox.model.datasets.symptoms import UNKNOWN, SymptomReader
 from epivox.tables import Columns, read_table
 from epivox.tables.dates import is_day_first, parse_date
 
+log = logging.getLogger(__name__)
+
 Sex = Literal["female", "male"]
 
+PERSON_HEADINGS = (
+    *("person_id", "speaker", "speaker_id", "subject", "subject_id"),
+    *("participant", "participant_id", "patient", "patient_id"),
+)
 _COLUMNS = Columns(
     required={
         "path": ("file", "filename", "file_name", "filepath", "file_path", "audio", "audio_path"),
-        "person": (
-            *("person_id", "speaker", "speaker_id", "subject", "subject_id"),
-            *("participant", "participant_id", "patient", "patient_id"),
-        ),
+        "person": PERSON_HEADINGS,
         "task": (),
         "label": ("class",),
     },
@@ -32,8 +37,6 @@ _COLUMNS = Columns(
 REQUIRED = tuple(_COLUMNS.required)
 _UNLABELLED = Columns({name: _COLUMNS.required[name] for name in REQUIRED[:3]}, open_ended=True)
 EVERYDAY = "everyday"
-YES, NO = {"yes", "y", "true", "1", "x"}, {"no", "n", "false", "0"}
-_UNKNOWN = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "--", "?", "."}
 _SEXES: dict[str, Sex | None] = {
     **dict.fromkeys(("f", "w", "female", "woman", "women", "girl", "weiblich"), "female"),
     **dict.fromkeys(("m", "male", "man", "men", "boy", "männlich"), "male"),
@@ -42,21 +45,30 @@ _SEXES: dict[str, Sex | None] = {
 }
 
 
-class Example(BaseModel, frozen=True):
-    path: Path
+class Labelled(BaseModel, frozen=True):
+    """A table says this much of a person's visit, whether or not it has a recording."""
+
     person: str
-    task: Task
     label: str
     channel: Channel = "upload"
+    date: datetime.date | None = None
+    symptoms: list[Symptom] | None = None
+
+
+L = TypeVar("L", bound=Labelled)
+
+
+class Example(Labelled, frozen=True):
+    path: Path
+    task: Task
     age: float | None = None
     sex: Sex | None = None
     site: str | None = None
     language: str | None = None
-    date: datetime.date | None = None
     source: str = ""
     """This is the path of the manifest that lists the recording."""
     columns: dict[str, str] = {}
-    """These are the row's other filled cells, such as symptoms."""
+    """These are the row's other filled cells."""
 
     def __hash__(self) -> int:
         return hash(self.path)
@@ -76,9 +88,9 @@ def read_manifests(
         try:
             rows = list(read_table(path, choices).rows(columns))
             day_first = is_day_first(row.get("date", "") for _, row in rows)
-            for line, row in rows:
+            for (line, row), symptoms in zip(rows, _symptoms(path, rows), strict=True):
                 try:
-                    example = _example(path, row | fixed, day_first)
+                    example = _example(path, row | fixed, day_first, symptoms)
                 except InputError as error:
                     raise InputError(f"line {line}: {error}") from None
                 first = examples.setdefault(example.path, example)
@@ -88,10 +100,34 @@ def read_manifests(
             raise InputError(f"{path}: {error}") from None
     if not examples:
         raise InputError("the manifest lists no recordings")
-    return list(examples.values())
+    return _with_shared_answers(list(examples.values()))
 
 
-def select_cohorts(examples: Sequence[Example], cohorts: Sequence[str] | None) -> list[Example]:
+def _symptoms(path: Path, rows: Sequence[tuple[int, dict[str, str]]]) -> list[list[Symptom] | None]:
+    """Read each row's symptoms. Most commands need none, so unclear ones only get a warning."""
+    reader, found, unclear = SymptomReader(row for _, row in rows), [], []
+    for line, row in rows:
+        try:
+            found.append(reader.read(row))
+        except InputError as error:
+            found.append(None)
+            unclear.append(f"line {line}: {error}")
+    if unclear:
+        log.warning("%s: %s. Rows read as unanswered: %d.", path, unclear[0], len(unclear))
+    return found
+
+
+def _with_shared_answers(examples: list[Example]) -> list[Example]:
+    """Give a row without symptoms those of its visit, since a table may state them only once."""
+    for group in visits(examples):
+        given = next((s for i in group if (s := examples[i].symptoms) is not None), None)
+        for i in group:
+            if examples[i].symptoms is None and given is not None:
+                examples[i] = examples[i].model_copy(update={"symptoms": given})
+    return examples
+
+
+def select_cohorts(examples: Sequence[L], cohorts: Sequence[str] | None) -> list[L]:
     """Keep the recordings of the cohorts, or all if there are none.
 
     A cohort is `[NAME=]LABEL[+LABEL...][@FROM..TO]`. Both dates are inclusive, and either may be
@@ -99,35 +135,34 @@ def select_cohorts(examples: Sequence[Example], cohorts: Sequence[str] | None) -
     """
     if not cohorts:
         return list(examples)
-    chosen: dict[Path, Example] = {}
+    labels: dict[int, str] = {}
     for cohort in cohorts:
         name, members = _members(examples, cohort)
-        for one in members:
-            label = name or one.label
-            if one.path in chosen and chosen[one.path].label != label:
-                raise InputError(f"{one.path} is in two cohorts, {chosen[one.path].label}, {label}")
-            chosen[one.path] = one.model_copy(update={"label": label})
-    return [chosen[one.path] for one in examples if one.path in chosen]
+        for position, one in members.items():
+            if labels.setdefault(position, label := name or one.label) != label:
+                raise InputError(f"{one.person} is in two cohorts, {labels[position]}, {label}")
+    return [examples[i].model_copy(update={"label": labels[i]}) for i in sorted(labels)]
 
 
-def _members(examples: Sequence[Example], cohort: str) -> tuple[str | None, list[Example]]:
+def _members(examples: Sequence[L], cohort: str) -> tuple[str | None, dict[int, L]]:
+    """Return a cohort's name, and its members by their position."""
     parts = re.fullmatch(r"(?:([^=@]+)=)?([^=@]+)(?:@(.*?)\.\.(.*))?", cohort)
     if not parts:
         raise InputError(f"the cohort {cohort} is not like omicron=positive@2021-12-20..2022-08-01")
     name, listed, first, last = (part and fold_name(part) for part in parts.groups())
     whole = any(one.label == listed for one in examples)  # a label may hold a plus itself
     labels = known_labels(examples, [listed] if whole else listed.split("+"))
-    members = [one for one in examples if one.label in labels]
+    members = {i: one for i, one in enumerate(examples) if one.label in labels}
     if first or last:
         start = parse_date(first) if first else datetime.date.min
         end = parse_date(last) if last else datetime.date.max
-        members = [one for one in members if one.date and start <= one.date <= end]
+        members = {i: one for i, one in members.items() if one.date and start <= one.date <= end}
         if not members:
             raise InputError(f"no recording of the cohort {cohort} has a date in that range")
     return name, members
 
 
-def known_labels(examples: Sequence[Example], typed: Iterable[str]) -> list[str]:
+def known_labels(examples: Sequence[Labelled], typed: Iterable[str]) -> list[str]:
     labels, known = set(map(fold_name, typed)), {one.label for one in examples}
     if absent := labels - known:
         raise InputError(
@@ -137,7 +172,7 @@ def known_labels(examples: Sequence[Example], typed: Iterable[str]) -> list[str]
 
 
 def plan_classes(
-    examples: Sequence[Example], negative: str, positive: Sequence[str]
+    examples: Sequence[Labelled], negative: str, positive: Sequence[str]
 ) -> tuple[list[str], list[str]]:
     """Return the classes, and those to flag: by default all but the negative and `recovered`."""
     labels, negative = {one.label for one in examples}, fold_name(negative)
@@ -179,13 +214,15 @@ def age_or_none(cell: object) -> float | None:
         return None
 
 
-def _example(manifest: Path, row: dict[str, str], day_first: bool | None) -> Example:
+def _example(
+    manifest: Path, row: dict[str, str], day_first: bool | None, symptoms: list[Symptom] | None
+) -> Example:
     path = (manifest.parent / row["path"].replace("\\", "/")).resolve()
     if not path.is_file():
         raise InputError(f"there is no file {path}")
     cells = {name: fold_name(cell) for name, cell in row.items()}
     fields: dict[str, object] = {name: cells.pop(name) for name in REQUIRED}
-    cells = {name: cell for name, cell in cells.items() if cell not in _UNKNOWN}
+    cells = {name: cell for name, cell in cells.items() if cell not in UNKNOWN}
     if (channel := cells.pop("channel", None)) in get_args(Channel):
         fields["channel"] = channel
     if age := cells.pop("age", None):
@@ -197,7 +234,8 @@ def _example(manifest: Path, row: dict[str, str], day_first: bool | None) -> Exa
             raise InputError(f"the sex {sex} is not female, male, other or empty")
         fields["sex"] = _SEXES[sex]
     fields |= {name: cells.pop(name, None) for name in ("site", "language")}
-    return validate(Example, {**fields, "path": path, "source": str(manifest), "columns": cells})
+    fields |= {"path": path, "source": str(manifest), "symptoms": symptoms, "columns": cells}
+    return validate(Example, fields)
 
 
 def fold_name(text: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from epivox.audio import Floats, Pcm, piece_bounds
 from epivox.audio.quality import measure_quality
-from epivox.messages import Task, Verdict
+from epivox.messages import NO_ANSWERS, Answers, Task, Verdict
 from epivox.model import Screener
 from epivox.model.densenet.manifest import DenseNetModel
 from epivox.model.densenet.networks import Heads, Networks
@@ -29,7 +29,9 @@ class DenseNetScreener(Screener):
         self._networks = Networks(self._preprocessor, weights.graph, weights.encoder, accelerator)
         self._heads = Heads.unpack(weights.heads) if weights.heads else None
 
-    def screen(self, recordings: Sequence[tuple[Task, Pcm]]) -> Verdict:
+    def screen(
+        self, recordings: Sequence[tuple[Task, Pcm]], answers: Answers = NO_ANSWERS
+    ) -> Verdict:
         heard, reasons, caution = [], [], None
         for task, pcm in recordings:
             if not self.description.accepts([task]):

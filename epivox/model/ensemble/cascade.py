@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 from epivox.audio import Pcm
-from epivox.messages import ModelDescription, Task, Verdict
+from epivox.messages import NO_ANSWERS, Answers, ModelDescription, Task, Verdict
 from epivox.model import Screener
 from epivox.model.ensemble.joint import JointManifest, JointScreener
 
@@ -41,12 +41,14 @@ class CascadeScreener(JointScreener):
         super().__init__(manifest, members)
         self.manifest = manifest
 
-    def screen(self, recordings: Sequence[tuple[Task, Pcm]]) -> Verdict:
+    def screen(
+        self, recordings: Sequence[tuple[Task, Pcm]], answers: Answers = NO_ANSWERS
+    ) -> Verdict:
         """Ask the second model only if the first flags, since it never heard a healthy voice."""
         models = [self.members[role].description for role in ("first", "second")]
-        verdicts = [first := self.ask("first", recordings)]
+        verdicts = [first := self.ask("first", recordings, answers)]
         if first.score is not None and first.score >= models[0].threshold:
-            verdicts.append(self.ask("second", recordings))
+            verdicts.append(self.ask("second", recordings, answers))
         return self.conclude(cascade_score(models, [one.score for one in verdicts]), verdicts)
 
     def flagged_labels(self, labels: Collection[str]) -> list[str] | None:

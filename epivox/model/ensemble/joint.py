@@ -7,7 +7,7 @@ from pydantic import StringConstraints
 
 from epivox.audio import Pcm
 from epivox.errors import InputError
-from epivox.messages import Task, Verdict
+from epivox.messages import Answers, Task, Verdict
 from epivox.model import Screener
 from epivox.model.folder import ModelManifest
 
@@ -24,11 +24,11 @@ class JointScreener(Screener):
             if members[role].description.version != version:
                 raise InputError(f"the {role} folder of {self.description.name} has been replaced")
 
-    def ask(self, role: str, recordings: Sequence[tuple[Task, Pcm]]) -> Verdict:
+    def ask(self, role: str, recordings: Sequence[tuple[Task, Pcm]], answers: Answers) -> Verdict:
         model = self.members[role].description
-        if not model.accepts(task for task, _ in recordings):
+        if not (model.is_symptoms_only or model.accepts(task for task, _ in recordings)):
             return model.verdict(reason=f"no {' or '.join(model.min_seconds)} was recorded")
-        return self.members[role].screen(recordings)
+        return self.members[role].screen(recordings, answers)
 
     def conclude(self, score: float | None, verdicts: Sequence[Verdict]) -> Verdict:
         """Make the verdict for a score, with the members' reasons, doubts and cautions."""

@@ -8,7 +8,7 @@ from epivox.audio import RATE_HZ, Pcm
 from epivox.audio.codec import read_audio
 from epivox.audio.quality import measure_quality
 from epivox.errors import InputError
-from epivox.messages import MAX_SECONDS, Task, Verdict
+from epivox.messages import MAX_SECONDS, Answers, Task, Verdict
 from epivox.model import Screener
 from epivox.model.datasets.manifest import Example, visits
 from epivox.model.evaluation.channels import (
@@ -79,14 +79,18 @@ def predict(
     def one_screening(positions: list[int]) -> Prediction:
         first = positions[0]
         recordings = [(examples[i].task, read_audio(examples[i].path)) for i in positions]
-        explanation = screener.explain(recordings)
+        answers = Answers(symptoms=examples[first].symptoms)
+        explanation = screener.explain(recordings, answers)
         by_task = dict.fromkeys((task for task, _ in recordings), explanation.verdict)
         if len(by_task) > 1:
-            by_task = {t: screener.screen([r for r in recordings if r[0] == t]) for t in by_task}
+            by_task = {
+                t: screener.screen([r for r in recordings if r[0] == t], answers) for t in by_task
+            }
         seed = int.from_bytes(sounds[first][:8])  # so that the order of the rows changes nothing
         by_channel = {
             name: screener.screen(
-                [(task, channel(pcm[: MAX_SECONDS * RATE_HZ], seed)) for task, pcm in recordings]
+                [(task, channel(pcm[: MAX_SECONDS * RATE_HZ], seed)) for task, pcm in recordings],
+                answers,
             )
             for name, channel in CHANNELS.items()
             if simulate

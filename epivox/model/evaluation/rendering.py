@@ -33,7 +33,7 @@ def render_page(report: Report) -> str:
 
 
 def render_summary(report: Report) -> str:
-    overall = report.overall
+    overall, added = report.overall, report.added_value
     rows = {
         "AUC": overall.auc,
         **{f"  matched on {name}": area for name, area in report.matched_auc.items()},
@@ -43,6 +43,9 @@ def render_summary(report: Report) -> str:
             if one.auc
         },
         **{f"  no voice: {name}": area for name, area in report.baselines.items()},
+        "The answers alone": added and f"{added.answers}, on {added.people} people",
+        "  with the voice": added and added.answers_and_voice,
+        "  what the voice adds": added and added.gain,
         "Sensitivity": overall.sensitivity,
         "Specificity": overall.specificity,
         f"Flags that are right at {100 * report.prevalence:g} % prevalence": (

@@ -6,18 +6,19 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from epivox.messages import Task, Verdict, require_accepted_task
+from epivox.errors import InputError
+from epivox.messages import ModelDescription, Task, Verdict, require_accepted_task
 from epivox.model import Screener
 from epivox.model.datasets.manifest import (
     EVERYDAY,
-    NO,
-    YES,
     Example,
     fold_name,
     known_labels,
     plan_classes,
 )
+from epivox.model.datasets.symptoms import NO, YES
 from epivox.model.evaluation import metrics
+from epivox.model.evaluation.added_value import AddedValue, added_value
 from epivox.model.evaluation.bands import AGES, SECONDS, Group, band
 from epivox.model.evaluation.cohorts import Cohorts, describe_cohorts
 from epivox.model.evaluation.false_flags import FlagsByTrait, count_flags
@@ -80,6 +81,8 @@ class Report(BaseModel, frozen=True):
     matched: Performance | None
     matched_auc: dict[str, Estimate]
     baselines: dict[str, Estimate]
+    added_value: AddedValue | None
+    """This says what the voice adds to the answers, if the manifest has symptoms."""
     by_task: dict[str, Performance]
     by_length: dict[str, Performance]
     by_subgroup: dict[str, dict[str, Performance]]
@@ -102,10 +105,9 @@ def evaluate(
     folder = model_folder(name_or_folder)
     records = training_records(folder)
     model = screener.description
-    require_accepted_task([model], [one.task for one in listed])
-    examples = [one for one in listed if one.task in model.min_seconds]
+    examples, hears = _taken(model, listed), not model.is_symptoms_only
     flagged = _positive_labels(screener, examples, negative, positive)
-    seen = predict(screener, examples, records, simulate)
+    seen = predict(screener, examples, records, simulate and hears)
 
     def case(one: Prediction, verdict: Verdict) -> Case:
         judgement = {"flagged": True, "not_flagged": False}.get(verdict.outcome)
@@ -143,10 +145,10 @@ def evaluate(
         threshold=model.threshold,
         unit="visits" if screener.judges_visits() else "recordings",
         positive_labels=flagged,
-        skipped=Counter(one.task for one in listed if one.task not in model.min_seconds),
+        skipped=Counter(one.task for one in listed if hears and not model.accepts([one.task])),
         warnings=[
             *([] if records else unchecked),
-            *_warnings(overall, without_voice),
+            *_warnings(overall, without_voice if hears else {}),
             *cohorts.warnings,
         ],
         prevalence=prevalence,
@@ -157,6 +159,7 @@ def evaluate(
         matched=_performance(matched, prevalence) if matched else None,
         matched_auc=matched_aucs(seen, cases),
         baselines=without_voice,
+        added_value=added_value([one.example for one in seen], cases) if hears else None,
         by_task=split(((0, _task(t, o)), case(o, v)) for o in seen for t, v in o.by_task.items()),
         by_length=split((band(o.seconds, SECONDS, "s"), case(o, o.verdict)) for o in seen),
         by_subgroup={name: groups for name, groups in subgroups.items() if len(groups) > 1},
@@ -168,6 +171,16 @@ def evaluate(
         cohorts=cohorts,
         classes=_classes(model.classes, seen) if model.classes else None,
     )
+
+
+def _taken(model: ModelDescription, listed: Sequence[Example]) -> list[Example]:
+    """Return the rows that the model takes. There must be some."""
+    if model.takes_symptoms and all(one.symptoms is None for one in listed):
+        raise InputError(f"{model.name} needs answers: give the manifest a column symptoms")
+    if model.is_symptoms_only:
+        return list(listed)
+    require_accepted_task([model], [one.task for one in listed])
+    return [one for one in listed if one.task in model.min_seconds]
 
 
 def _positive_labels(

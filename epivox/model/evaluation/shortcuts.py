@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import compress
 
@@ -12,7 +12,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from epivox.model.datasets.manifest import NO, YES, Example
+from epivox.model.datasets.manifest import Example
+from epivox.model.datasets.symptoms import NO, YES
 from epivox.model.evaluation.metrics import Case, Estimate, estimate_auc
 from epivox.model.evaluation.predictions import Prediction
 from epivox.model.training.cross_validation import Mask, deal_folds, out_of_fold_scores
@@ -27,15 +28,19 @@ _SYMPTOMS = {
     *("loss_of_smell", "loss_of_taste", "muscle_pain", "runny_nose", "sore_throat"),
 }
 
-Inputs = dict[str, float | str | None]
+Inputs = Mapping[str, float | str | None]
 
 
 def _symptoms(one: Prediction) -> Inputs:
-    return {
+    cells = {
         name: "yes" if cell in YES else cell
         for name, cell in one.example.columns.items()
         if (name in _SYMPTOMS or name.startswith("symptom")) and cell not in NO
     }
+    if one.example.symptoms is not None:
+        cells.pop("symptoms", None)
+        cells |= dict.fromkeys(one.example.symptoms, "yes")
+    return cells
 
 
 def _metadata(one: Prediction) -> Inputs:
@@ -63,16 +68,11 @@ def baselines(predictions: Sequence[Prediction], cases: Sequence[Case]) -> dict[
     Each is cross-validated on these people. A baseline is left out if its inputs never vary, or a
     class has fewer people than folds.
     """
-    positive = np.array([case.positive for case in cases])
-    folds = deal_folds([c.person for c in cases], [(p,) for p in positive], _FOLDS, 0)
-    if min(len(set(compress(folds, positive == side))) for side in (True, False)) < _FOLDS:
-        return {}
     results = {}
     for name, inputs in _BASELINES.items():
-        rows = _table([inputs(one) for one in predictions])
-        if not rows.size:
+        rows = input_table([inputs(one) for one in predictions])
+        if not rows.size or (scores := regression_scores(rows, cases)) is None:
             continue
-        scores = out_of_fold_scores(folds, partial(_regress, rows, positive))
         scored = [case._replace(score=score) for case, score in zip(cases, scores, strict=True)]
         if area := estimate_auc(scored):
             results[name] = area
@@ -109,12 +109,23 @@ def matched_cases(examples: Sequence[Example], cases: Sequence[Case]) -> list[Ca
     return [case for case in cases if (case.person, case.positive) in kept]
 
 
+def regression_scores(rows: np.ndarray, cases: Sequence[Case]) -> np.ndarray | None:
+    """Return a regression's out-of-fold scores, or None if a class has fewer people than folds."""
+    positive = np.array([case.positive for case in cases], bool)
+    folds = deal_folds([c.person for c in cases], [(p,) for p in positive], _FOLDS, 0)
+    if min(len(set(compress(folds, positive == side))) for side in (True, False)) < _FOLDS:
+        return None
+    if not rows.size:
+        return np.zeros(len(cases))
+    return out_of_fold_scores(folds, partial(_regress, rows, positive))
+
+
 def _regress(rows: np.ndarray, positive: Mask, inside: Mask) -> np.ndarray:
     model = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))
     return np.asarray(model.fit(rows[inside], positive[inside]).decision_function(rows))
 
 
-def _table(inputs: Sequence[Inputs]) -> np.ndarray:
+def input_table(inputs: Sequence[Inputs]) -> np.ndarray:
     """Return people by columns, with a column for each number and each word that varies.
 
     A missing number counts as the mean.

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from epivox.audio import Pcm
 from epivox.errors import InputError
-from epivox.messages import Task, Verdict
+from epivox.messages import NO_ANSWERS, Answers, Task, Verdict
 from epivox.model import Screener
 from epivox.model.explanation import Explanation, Features
 from epivox.model.folder import read_file, read_manifest
@@ -27,10 +27,14 @@ class SvmScreener(Screener):
         pairs = list(combinations(self.description.classes, 2))
         self.panel = Panel.unpack(weights, pairs, self.description.asks)
 
-    def screen(self, recordings: Sequence[tuple[Task, Pcm]]) -> Verdict:
+    def screen(
+        self, recordings: Sequence[tuple[Task, Pcm]], answers: Answers = NO_ANSWERS
+    ) -> Verdict:
         return self._judge(self._measure(recordings))
 
-    def explain(self, recordings: Sequence[tuple[Task, Pcm]]) -> Explanation:
+    def explain(
+        self, recordings: Sequence[tuple[Task, Pcm]], answers: Answers = NO_ANSWERS
+    ) -> Explanation:
         measured, features = self._measure(recordings), {}
         for task, trials in measured.features.items():
             scaler = self.panel.scalers[task]

@@ -28,6 +28,6 @@ def _row(model: ModelDescription, table: Validation, first_flagged: int) -> str:
     shares = (
         f"{sum(bins[first_flagged:])} of {sum(bins)}" for bins in (table.positives, table.negatives)
     )
-    seconds = f"{model.min_seconds[table.task]:g} s"
+    seconds = "none" if table.task == "symptoms" else f"{model.min_seconds[table.task]:g} s"
     cells = table.task, table.channel, seconds, table.auc or "none", *shares, table.unusable
     return f"| {' | '.join(map(str, cells))} |"

@@ -18,13 +18,19 @@ class Naming(NamedTuple):
 
 
 def describe(
-    naming: Naming, content: bytes, scored: Sequence[Scored], threshold: float, **fields: object
+    naming: Naming,
+    content: bytes,
+    scored: Sequence[Scored],
+    threshold: float,
+    edges: Sequence[float] | None = None,
+    **fields: object,
 ) -> ModelDescription:
     """Build a model's description, with its score bins and validation counts.
 
-    `content` is whatever decides the scores. The version is a hash of it and of the bins.
+    `content` is whatever decides the scores. The version is a hash of it and of the bins. By
+    default, their `edges` are quantiles of the negatives' scores.
     """
-    edges = sorted({threshold, *cut_points(scored, 0.85)[1]})
+    edges = sorted({threshold, *(edges or cut_points(scored, 0.85)[1])})
     return validate(
         ModelDescription,
         {

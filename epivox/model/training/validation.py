@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from epivox.messages import Channel, Task, Validation
+from epivox.messages import Channel, ModelInput, Validation
 
 _BIN_QUANTILES = (0.2, 0.4, 0.6, 0.75, 0.85, 0.92, 0.96, 0.985)
 
 
 class Scored(NamedTuple):
-    task: Task
+    task: ModelInput
     channel: Channel
     positive: bool
     score: float | None
@@ -36,7 +36,7 @@ def cut_points(scored: Sequence[Scored], specificity: float) -> tuple[float, lis
 
 
 def count_by_bin(scored: Sequence[Scored], edges: list[float]) -> list[Validation]:
-    groups: defaultdict[tuple[Task, Channel], list[Scored]] = defaultdict(list)
+    groups: defaultdict[tuple[ModelInput, Channel], list[Scored]] = defaultdict(list)
     for one in scored:
         groups[one.task, one.channel].append(one)
     tables = []

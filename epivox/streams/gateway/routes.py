@@ -53,6 +53,7 @@ class ScreeningStatus(Receipt):
     results: list[Verdict]
     advice: Outcome | None = Field(description="What to tell the person, if anything.")
     rejected: str | None
+    language: str | None = Field(description="The one in which consent was given, if known.")
 
 
 class HeartbeatRequest(BaseModel):
@@ -131,6 +132,7 @@ def gateway_routes(intake: Intake) -> APIRouter:
             results=intake.verdicts(result),
             advice=intake.advice(result),
             rejected=result.rejected,
+            language=result.language,
         )
 
     @router.head("/v1/screenings/{screening_id}")

@@ -15,6 +15,7 @@ from epivox.epi.detection import follow
 from epivox.epi.prevalence import MIN_SCREENED, Calibration, prevalence, rogan_gladen
 from epivox.epi.rates import shares
 from epivox.epi.suppression import SMALL
+from epivox.epi.syndromes import syndrome_counts
 from epivox.store.cell_key import (
     DIMENSIONS,
     FIRST_BIN,
@@ -58,11 +59,22 @@ class Figures(BaseModel):
     rogan_gladen_low: float | None = None
     rogan_gladen_high: float | None = None
     classes: dict[str, float] | None = Field(None, description="Of a model that has classes.")
+    ili_count: int | None = Field(None, description="Of a symptoms model, as are those below.")
+    ili: float | None = Field(None, description="The share with influenza-like illness.")
+    ili_low: float | None = None
+    ili_high: float | None = None
+    ari_count: int | None = None
+    ari: float | None = Field(None, description="The share with acute respiratory illness.")
+    ari_low: float | None = None
+    ari_high: float | None = None
 
 
 Columns = dict[str, NDArray[Any]]
 """Each field of `Figures` has an array by slot. A number that is missing is NaN."""
-_COUNTS = {"screened", "flagged", "unusable", "uncertain", "repeats", "prevalence_screened"}
+_COUNTS = {
+    *("screened", "flagged", "unusable", "uncertain", "repeats"),
+    *("prevalence_screened", "ili_count", "ari_count"),
+}
 _SERIES_FIELDS = DIMENSIONS - STRATUM - {"hour"} | {"region"}
 
 
@@ -141,7 +153,7 @@ class Estimator:
             ("prevalence", level, has_level),
             ("rogan_gladen", check, has_level),
         ):
-            names = name, f"{name}_low", f"{name}_high"
+            names: tuple[str, ...] = name, f"{name}_low", f"{name}_high"
             columns |= dict(zip(names, np.where(shown, interval, np.nan), strict=True))
         columns["prevalence_screened"] = np.where(has_level, validated, np.nan)
 
@@ -153,6 +165,11 @@ class Estimator:
             for one in np.flatnonzero(usable & classes_shown):
                 parts = (counts[numbers, one] / screened[one]).tolist()
                 columns["classes"][one] = dict(zip([*classes, "uncertain"], parts, strict=True))
+        if self._model and self._model.is_symptoms_only:
+            for name, cases in syndrome_counts(counts[FIRST_CLASS:]).items():
+                names = f"{name}_count", name, f"{name}_low", f"{name}_high"
+                values = np.where(usable, [cases, *shares(cases, screened)], np.nan)
+                columns |= dict(zip(names, values, strict=True))
         return columns
 
     def _change(self, cells: Cells, sums: Floats, slot: Ints, slots: int) -> tuple[Floats, Floats]:

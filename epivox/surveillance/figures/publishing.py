@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 from more_itertools import chunked
 
-from epivox.epi import Ints, add_rows, add_up
+from epivox.epi import Flags, Ints, add_rows, add_up
 from epivox.epi.periods import whole
 from epivox.epi.suppression import SMALL, Part, release
+from epivox.epi.syndromes import syndrome_counts
 from epivox.errors import InputError
 from epivox.store.cell_key import (
     FIRST_BIN,
@@ -86,7 +87,8 @@ def _publish(reader: Reader, query: CellQuery) -> tuple[Cells, Ints]:
         today = np.array([_today(reader, code, query) for code in regions], int)[region]
         past = np.flatnonzero(cells.arrived < today)
         released = cells[past]
-        parts.append((released, _release(released, today[past])))
+        of_symptoms = released.rows_of(lambda label: label.version in reader.symptom_models)
+        parts.append((released, _release(released, today[past], of_symptoms)))
     return _join(parts)
 
 
@@ -105,7 +107,7 @@ def _merged(cells: Cells, access: Ints) -> tuple[Cells, Ints]:
     return replace(cells[first], arrived=arrived, counts=counts), access[first]
 
 
-def _release(cells: Cells, today: Ints) -> Ints:
+def _release(cells: Cells, today: Ints, of_symptoms: Flags) -> Ints:
     """Return each cell's access, and withhold in place the lesser counts that are small."""
     counts = cells.counts  # the axes are cells by numbers
     access, batch_of = np.full(len(cells), HIDDEN), np.zeros(len(cells), int)
@@ -128,6 +130,9 @@ def _release(cells: Cells, today: Ints) -> Ints:
     small = ((sums != 0) & (sums <= SMALL[-1]))[:, batch_of]
     # The uncertain stay in the number screened, among those not flagged.
     mixed = small[[NOT_FLAGGED, *_CLASSES]].any(axis=0)
+    # The flagged may include all who have a syndrome, or the reverse. The rest is then a count.
+    for cases in syndrome_counts(sums[FIRST_CLASS:]).values():
+        mixed |= of_symptoms & np.isin(abs(sums[FLAGGED] - cases), SMALL)[batch_of]
     counts[mixed, NOT_FLAGGED] += counts[mixed, UNCERTAIN]
     counts[mixed, UNCERTAIN] = 0
     counts[mixed, FIRST_CLASS:FIRST_BIN] = np.nan

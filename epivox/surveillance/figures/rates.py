@@ -54,6 +54,11 @@ class RatesQuery(Parameters, frozen=True):
         return self.model_dump(include={"channel", "age", "sex"}, exclude_none=True)
 
     @property
+    def groups(self) -> list[str]:
+        """Return which of age and sex the rows are split or filtered by."""
+        return [name for name in ("age", "sex") if name == self.by or name in self.filters]
+
+    @property
     def is_for_analysts(self) -> bool:
         """Viewers get no slices of a region's day, since slices can be subtracted."""
         return bool(self.filters or self.by or self.resolution == "hour")

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from epivox.errors import InputError
-from epivox.messages import Task
+from epivox.messages import Symptom, Task, write_symptoms
 from epivox.model.datasets.importers.files import files_in
 from epivox.model.datasets.importers.writing import Plan, PlannedRow
 from epivox.model.datasets.manifest import age_or_none
@@ -39,6 +39,14 @@ _COLUMNS = {
     "sore_throat": "st",
     **{name: name for name in ("cold", "cough", "diarrhoea", "fever", "loss_of_smell")},
 }
+_SYMPTOMS: dict[Symptom, str] = {
+    "fever": "fever",
+    "cough": "cough",
+    "sore_throat": "st",
+    "runny_nose": "cold",
+    "short_of_breath": "bd",
+    "loss_of_smell": "loss_of_smell",
+}
 
 
 def plan(folder: Path, also: Collection[str]) -> Plan:
@@ -58,6 +66,9 @@ def plan(folder: Path, also: Collection[str]) -> Plan:
             "age": age_or_none(cells.get("a")),
             "channel": "browser",
             "scripted": "yes",
+            "symptoms": write_symptoms(
+                ours for ours, theirs in _SYMPTOMS.items() if cells.get(theirs) == "True"
+            ),
             **{ours: cells.get(theirs) for ours, theirs in _COLUMNS.items()},
         }
         person = cells["id"]

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path, PurePath
 
 from epivox.errors import InputError
-from epivox.messages import Screening, referral_code
+from epivox.messages import Screening, referral_code, write_symptoms
 from epivox.model.datasets.importers.files import DownloadedFile
 from epivox.model.datasets.importers.writing import Plan, PlannedRow
 from epivox.store import Store
@@ -26,7 +26,16 @@ def plan(store: Store, paths: Iterable[Path], model: str) -> Plan:
         code, truth = referral_code(screening.key), laboratory_result(store, model, screening.key)
         if truth and tested.setdefault(code, path) == path:
             day = screening.recorded_at.date()
-            columns = {"channel": screening.channel, "site": screening.device, "date": day}
+            answers = screening.answers
+            columns = {
+                "channel": screening.channel,
+                "site": screening.device,
+                "date": day,
+                "language": screening.language,
+                "age_band": answers.age_band,
+                "sex": answers.sex,
+                "symptoms": None if answers.symptoms is None else write_symptoms(answers.symptoms),
+            }
             for number, recording in enumerate(screening.recordings):
                 rows.append(
                     PlannedRow(f"{code}-{number}", code, recording.task, _LABELS[truth], columns)

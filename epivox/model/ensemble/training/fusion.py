@@ -1,4 +1,4 @@
-"""This module weighs a DenseNet against an SVM, on scores of people whom they never heard."""
+"""This module weighs models against each other, on scores of people whom they never heard."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from epivox.errors import InputError
 from epivox.model.datasets.manifest import Example
-from epivox.model.ensemble.fusion import FusionManifest, log_odds
+from epivox.model.ensemble.fusion import FusionManifest, consulted, log_odds
 from epivox.model.ensemble.training.members import EnsembleMembers, FingerprintedVisit, Member
 from epivox.model.evaluation.auc import auc
 from epivox.model.evaluation.metrics import auc_gain
@@ -33,31 +33,42 @@ def train_fusion(
 ) -> str:
     """Write the fusion's folder, and return a card that says whether it beats the better member.
 
-    `folders` gives each member's folder by its kind.
+    `folders` gives each member's folder by its role, which is its kind or `symptomatic`.
     """
-    ensemble = EnsembleMembers(
-        {kind: Member(path, kind) for kind, path in folders.items()}, examples
-    )
+    if len(folders) < 2:
+        raise InputError("give at least two of --densenet, --symptomatic, --svm and --symptoms")
+    if "symptomatic" in folders and "densenet" not in folders:
+        raise InputError("--symptomatic needs --densenet, for the people without symptoms")
+    if takes_symptoms := bool(folders.keys() & {"symptoms", "symptomatic"}):
+        examples = [one for one in examples if one.symptoms is not None]
+        if not examples:
+            raise InputError("no row has answers: give the manifest a column symptoms")
+    members = {
+        role: Member(path, "densenet" if role == "symptomatic" else role)
+        for role, path in folders.items()
+    }
+    ensemble = EnsembleMembers(members, examples)
     odds = log_odds(np.array(ensemble.scores(), float)).reshape(-1, len(folders))
     usable = np.flatnonzero(~np.isnan(odds).any(axis=1))
     visits = [ensemble.visits[position] for position in usable]
-    x, y = odds[usable], np.array([visit.examples[0].label in flagged for visit in visits], bool)
+    y = np.array([visit.examples[0].label in flagged for visit in visits], bool)
     people = [visit.speaker for visit in visits]
     if (
         fewest := min(len(set(np.array(people)[y == side])) for side in (True, False))
     ) < _MIN_PEOPLE:
         raise InputError(
-            f"fusion needs {_MIN_PEOPLE} people of each class with a score from both models, and"
+            f"fusion needs {_MIN_PEOPLE} people of each class with a score from every model, and"
             f" has {fewest}"
         )
 
+    x = _inputs(list(members), visits, odds[usable])
     folds = deal_folds(people, [(side,) for side in y], FOLDS, 0)
     fused = out_of_fold_scores(folds, lambda mine: _fit(x[mine], y[mine]).predict_proba(x)[:, 1])
     by_position = dict(zip(usable.tolist(), fused.tolist(), strict=True))
     scored = ensemble.scored(flagged, [by_position.get(i) for i in range(len(odds))])
 
     final = _fit(x, y)
-    versions = {kind: member.model.version for kind, member in ensemble.members.items()}
+    versions = {role: member.model.version for role, member in members.items()}
     description = describe(
         naming,
         repr([versions, final.coef_, final.intercept_]).encode(),
@@ -65,22 +76,33 @@ def train_fusion(
         cut_points(scored, specificity)[0],
         min_seconds=ensemble.min_seconds,
         asks=ensemble.asks,
+        takes_symptoms=takes_symptoms,
         experimental=ensemble.experimental,
     )
     manifest = FusionManifest(
         description=description,
         members=versions,
-        weights=dict(zip(versions, final.coef_[0], strict=True)),
+        weights=dict(zip(versions, final.coef_[0][:-1], strict=True)),
+        symptomatic_intercept=final.coef_[0][-1],
         intercept=final.intercept_[0],
     )
     method = (
         f"{FOLDS}-fold cross-validation by person of a logistic regression, on the members'"
         " out-of-fold scores."
     )
-    comparison = _comparison(ensemble.members, visits, x, y, fused)
+    comparison = _comparison(members, visits, odds[usable], y, fused)
     card = write_card(description, method, f"{comparison}\n\n{naming.notes}")
     ensemble.write(folder, manifest, card)
     return card
+
+
+def _inputs(
+    roles: Sequence[str], visits: Sequence[FingerprintedVisit], odds: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Return visits by inputs: each consulted member's log odds, and a mark for `symptomatic`."""
+    asked = [consulted(roles, bool(visit.answers.symptoms)) for visit in visits]
+    used = np.array([[role in one for role in (*roles, "symptomatic")] for one in asked])
+    return np.asarray(np.column_stack([odds, np.ones(len(odds))]) * used)
 
 
 def _fit(odds: NDArray[np.float64], positive: NDArray[np.bool_]) -> LogisticRegression:
@@ -97,11 +119,13 @@ def _comparison(
     """Compare the fusion with its members in a Markdown table. `odds` is visits by members."""
     areas = [auc(positive, column) or 0 for column in odds.T]
     costs = [s.milliseconds(visits[:: 1 + len(visits) // _TIMED_VISITS]) for s in members.values()]
-    names = [f"{kind} ({member.model.name})" for kind, member in members.items()]
-    gain = auc_gain(positive, fused, odds[:, np.argmax(areas)], [one.speaker for one in visits])
-    rows = zip(
-        [*names, "fusion"], [*areas, auc(positive, fused)], [*costs, sum(costs)], strict=True
-    )
+    names = [f"{role} ({member.model.name})" for role, member in members.items()]
+    people = [one.speaker for one in visits]
+    gains = [auc_gain(positive, fused, column, people) for column in odds.T]
+    gain = gains[np.argmax(areas)]
+    # Only one of two DenseNets hears a visit.
+    total = sum(cost for role, cost in zip(members, costs, strict=True) if role != "symptomatic")
+    rows = zip([*names, "fusion"], [*areas, auc(positive, fused)], [*costs, total], strict=True)
     return "\n".join(
         [
             f"| Model | AUC on the same {len(fused)} visits | CPU time for a visit |",
@@ -110,5 +134,10 @@ def _comparison(
             "",
             f"Gain over the better member: {gain}. "
             + ("The gain is clear." if gain.low > 0 else "No clear gain: use that member alone."),
+            *(
+                f"What the voice adds to the symptoms model: {one}."
+                for role, one in zip(members, gains, strict=True)
+                if role == "symptoms"
+            ),
         ]
     )

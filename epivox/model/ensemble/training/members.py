@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from epivox.audio.codec import read_audio
 from epivox.errors import InputError
-from epivox.messages import Task
+from epivox.messages import Answers, Task
 from epivox.model.datasets.manifest import Example, visits
 from epivox.model.folder import ModelManifest, read_manifest, write_folder
 from epivox.model.loading import load_screener
@@ -26,6 +26,10 @@ class FingerprintedVisit(NamedTuple):
     examples: list[Example]
     sounds: list[bytes]
     speaker: str
+
+    @property
+    def answers(self) -> Answers:
+        return Answers(symptoms=self.examples[0].symptoms)
 
 
 class Member:
@@ -45,6 +49,8 @@ class Member:
 
     def score(self, visit: FingerprintedVisit) -> float | None:
         """Return the stored out-of-fold score of a person from training, or else a new score."""
+        if self.model.is_symptoms_only:
+            return self._score_answers(visit.examples[0].person, visit.answers)
         found = [
             self.provenance.find_sound(sound)
             for one, sound in zip(visit.examples, visit.sounds, strict=True)
@@ -58,13 +64,18 @@ class Member:
         known = [score for score in stored if score is not None]
         return fmean(known) if known else None
 
+    def _score_answers(self, person: str, answers: Answers) -> float | None:
+        if answers.symptoms is not None and self.provenance.has_person(person):
+            return self.provenance.score_of_answer(person, answers.symptoms)
+        return self.screener.screen([], answers).score
+
     def milliseconds(self, sample: Sequence[FingerprintedVisit]) -> float:
         """Measure the mean CPU time that screening a visit takes."""
         spent = 0.0
         for visit in sample:
             recordings = [(one.task, read_audio(one.path)) for one in visit.examples]
             spent -= thread_time()
-            self.screener.screen(recordings)
+            self.screener.screen(recordings, visit.answers)
             spent += thread_time()
         return 1000 * spent / len(sample)
 
@@ -79,6 +90,7 @@ class EnsembleMembers:
         self.members = members
         models = [member.model for member in members.values()]
         self.experimental = any(model.experimental for model in models)
+        models = [model for model in models if not model.is_symptoms_only]
         self.asks: list[Task] = []
         # Ask for the last member's tasks, and for another's only if it takes none of those.
         for model in reversed(models):
