@@ -33,6 +33,8 @@ RISE = 0.035
 DEVICE_SHIFT = 0.2
 _FALSE_FAULTS_PER_YEAR = 0.002
 """It is set low, since the few weights of one device are far from normal, and raise more."""
+_FALSE_FAULTS_IF_SKEWED = 1e-7
+"""The weights of symptoms are further still from normal. This was set on simulated visitors."""
 STALE_DAYS = 14
 """A signal ends after this many days without data."""
 _CAUTION = 0.2
@@ -140,9 +142,17 @@ def follow(sums: Floats, region: Ints, false_per_year: float, start: int = 0) ->
 
 
 def detect(
-    series: DeviceSums, false_per_year: float, *, start: int = 0, faults: bool = True
+    series: DeviceSums,
+    false_per_year: float,
+    *,
+    start: int = 0,
+    faults: bool = True,
+    skewed: bool = False,
 ) -> list[Signals]:
-    """Return each region's signals under one model version. The series come in order of region."""
+    """Return each region's signals under one model version. The series come in order of region.
+
+    The weights are `skewed` if a few people have most of them, as with symptoms.
+    """
     strata, stratum = _pairs(series.region, series.stratum)
     (home, device), member = _pairs(series.region, series.device)
     limited, odd_floods = limit_floods(series.sums, stratum, member, home)
@@ -178,7 +188,8 @@ def detect(
             one.alerts.extend(_alerts(steps, watch))
     if faults:
         own = add_rows(against_baseline(limited), member)
-        for row, runs in _faults(Excess(*own), Excess(*rest), odd_floods, start):
+        budget = _FALSE_FAULTS_IF_SKEWED if skewed else _FALSE_FAULTS_PER_YEAR
+        for row, runs in _faults(Excess(*own), Excess(*rest), odd_floods, start, budget):
             found[home[row]].faults.setdefault(int(device[row]), []).extend(runs)
     return found
 
@@ -197,7 +208,7 @@ def _next_turn(watches: list[Run], since: int) -> tuple[int, Run] | None:
 
 
 def _faults(
-    own: Excess, rest: Excess, odd_floods: Flags, start: int
+    own: Excess, rest: Excess, odd_floods: Flags, start: int, false_per_year: float
 ) -> Iterator[tuple[int, list[Run]]]:
     """Yield the devices that move away from their own past and from the rest, up or down.
 
@@ -214,7 +225,7 @@ def _faults(
     signs = np.array([1, -1])[:, None, None]
     steps = np.minimum(  # the axes are signs by devices by days
         *(
-            _steps(one._replace(total=signs * one.total), DEVICE_SHIFT, _FALSE_FAULTS_PER_YEAR / 2)
+            _steps(one._replace(total=signs * one.total), DEVICE_SHIFT, false_per_year / 2)
             for one in (own, contrast)
         )
     )

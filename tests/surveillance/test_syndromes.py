@@ -42,8 +42,10 @@ def test_no_small_count_follows_from_what_a_viewer_sees(agency, count):
     rows = [row for row in agency.rows("viewer") if row["screened"]]
     shown = [row for row in rows if row["ili"] is not None]
     assert 10 < len(shown) < len(rows) - 10
+    assert 0 < sum(row["ari"] is None for row in shown) < len(shown)
     for row in shown:
-        counts = [0, *figures([row], "screened", "flagged", "ili_count", "ari_count")[0]]
+        [counts] = figures([row], "screened", "flagged", "ili_count", "ari_count")
+        counts = [0, *filter(None, counts)]
         assert not [(a, b) for a in counts for b in counts if a - b in SMALL]
     for row in (row for row in rows if row not in shown):
         assert {value for name, value in row.items() if name[:3] in ("ili", "ari")} == {None}
@@ -83,3 +85,16 @@ def test_every_export_carries_the_groups(agency, count):
     assert dhis2 == [("EPIVOX_SEX_FEMALE", "90"), ("EPIVOX_SEX_MALE", "60")]
     assert not lines("hubverse", "target", "simulated_ili", "observation")
     agency.call("GET", "rates?format=dhis2&by=age", "viewer", status=403)
+
+
+def test_a_wave_of_symptoms_raises_an_alert_and_blames_no_device(agency):
+    agency.publish(MODEL)
+    [table], rng = MODEL.validation, np.random.default_rng(0)
+    well, ill = (np.array(n) / sum(n) for n in (table.negatives, table.positives))
+    prevalence = np.array([0.01] * 70 + [0.06] * 21)[:, None]
+    days = [ago(back) for back in range(len(prevalence), 0, -1)]
+    for number in range(40):
+        bins = rng.multinomial(10, (1 - prevalence) * well + prevalence * ill)
+        agency.add(agency.device(f"k{number}"), days, bins, MODEL, task="symptoms")
+    assert agency.detect() == {("watch", "north", None), ("alert", "north", None)}
+    assert not [one for one in agency.get("alerts")["alerts"] if one["kind"] == "fault"]

@@ -84,7 +84,12 @@ class Detector:
         devices = np.bincount(np.unique(series.region * len(names) + series.device) // len(names))
         # Only whole days: a day judged again and again would overspend the false-alarm budget.
         whole_days = series._replace(sums=series.sums[..., :today])
-        found = detect(whole_days, self._budget, faults=bool(self._history.own_devices(codes[0])))
+        found = detect(
+            whole_days,
+            self._budget,
+            faults=bool(self._history.own_devices(codes[0])),
+            skewed=version in self._reader.symptom_models,
+        )
         for number, (code, signals) in enumerate(zip(codes, found, strict=True)):
             own = self._history.own_devices(code)
             faults = {names[i]: runs for i, runs in signals.faults.items() if names[i] in own}

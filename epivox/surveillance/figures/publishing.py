@@ -10,7 +10,7 @@ from more_itertools import chunked
 from epivox.epi import Flags, Ints, add_rows, add_up
 from epivox.epi.periods import whole
 from epivox.epi.suppression import SMALL, Part, release
-from epivox.epi.syndromes import syndrome_counts
+from epivox.epi.syndromes import ARI_WITHOUT_ILI, syndrome_counts
 from epivox.errors import InputError
 from epivox.store.cell_key import (
     FIRST_BIN,
@@ -131,8 +131,12 @@ def _release(cells: Cells, today: Ints, of_symptoms: Flags) -> Ints:
     # The uncertain stay in the number screened, among those not flagged.
     mixed = small[[NOT_FLAGGED, *_CLASSES]].any(axis=0)
     # The flagged may include all who have a syndrome, or the reverse. The rest is then a count.
-    for cases in syndrome_counts(sums[FIRST_CLASS:]).values():
-        mixed |= of_symptoms & np.isin(abs(sums[FLAGGED] - cases), SMALL)[batch_of]
+    near_flagged = {
+        name: of_symptoms & np.isin(abs(sums[FLAGGED] - cases), SMALL)[batch_of]
+        for name, cases in syndrome_counts(sums[FIRST_CLASS:]).items()
+    }
+    mixed |= near_flagged["ili"]
+    counts[near_flagged["ari"], FIRST_CLASS + ARI_WITHOUT_ILI] = np.nan
     counts[mixed, NOT_FLAGGED] += counts[mixed, UNCERTAIN]
     counts[mixed, UNCERTAIN] = 0
     counts[mixed, FIRST_CLASS:FIRST_BIN] = np.nan
