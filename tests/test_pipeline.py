@@ -75,7 +75,7 @@ def test_bad_messages_are_rejected_and_block_nothing(deployment, generated):
     last = screening(wav(hiss(1)), id="last", **place).pack()
     no_audio = screening(b"<html>", id="bad", **place).pack()
     before = Counter(one["reason"] for one in deployment.get("/v1/rejections")["rejections"])
-    deployment.produce(b"\xc1", b"", msgpack.packb({"version": 2}), no_audio, good, good, last)
+    deployment.produce(b"\xc1", b"", msgpack.packb({"version": 3}), no_audio, good, good, last)
 
     bad, _, _ = deployment.answers(token, ["bad", "good", "last"])
     assert "not audio" in bad["rejected"]
@@ -84,7 +84,7 @@ def test_bad_messages_are_rejected_and_block_nothing(deployment, generated):
         one["reason"] for one in deployment.get("/v1/rejections")["rejections"]
     ) - before == {
         "the message is not MessagePack": 2,
-        "the message is not a map with version 1": 1,
+        "the message is not a map with version 1 or 2": 1,
         bad["rejected"]: 1,
     }
 

@@ -1,7 +1,8 @@
 """This module fits a symptoms model, and validates it by person."""
 
+import logging
 from collections.abc import Sequence
-from itertools import product
+from itertools import compress, product
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,8 @@ from epivox.model.training.card import write_card
 from epivox.model.training.cross_validation import Mask, deal_folds, out_of_fold_scores
 from epivox.model.training.publishing import Naming, describe
 from epivox.model.training.validation import Scored, cut_points
+
+log = logging.getLogger(__name__)
 
 FOLDS = 10
 _MIN_PEOPLE = 10
@@ -45,6 +48,9 @@ def train_symptoms(
             f"a symptoms model needs the answers of {_MIN_PEOPLE} people of each class, and has"
             f" {fewest}"
         )
+
+    if absent := ", ".join(compress(SYMPTOMS, has.sum(axis=0) == 0)):
+        log.warning("Nobody has %s. If the table has another heading, give --column.", absent)
 
     intercept, weights = _fit(has, positive)
     # Every fold gets the same intercept, which changes no ranking within it. With their own, the
