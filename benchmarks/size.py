@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.dashboard import GROUPS, SHARES, cells_by_group
+from epivox.cli.settings import Settings
 from epivox.epi.simulation import Scores, visitors
 from epivox.messages import Quality
 from epivox.model.loading import load_screener
@@ -29,6 +30,7 @@ from epivox.store.sqlite import SqliteStore
 from epivox.surveillance.ageing import age_counts
 from epivox.surveillance.devices import register_device
 from epivox.surveillance.record_result import ModelVerdict, record_result
+from epivox.surveillance.repeats import SOUNDS_KEPT
 from epivox.surveillance.results import change_to_keep
 from tests.support.builders import screening
 from tests.support.programs import redis_server
@@ -45,13 +47,21 @@ def results(models, folder):
     """Yield the results of visits to kiosks, as the workers record them."""
     scratch = SqliteStore(folder / "scratch.sqlite")
     recordings = [{"task": task, "audio": b""} for task in ("speech", "cough")]
+    answers = {"answers": {"symptoms": []}, "language": "en"}
     for number in range(500):
         region = f"{rng.integers(1000, 57_000):05}"
         place = {"region": region, "device": f"{region}-library-{rng.integers(9)}"}
-        visit = screening(id=rng.bytes(8).hex(), recordings=recordings, **place)
+        visit = screening(id=rng.bytes(8).hex(), recordings=recordings, **place, **answers)
         level, snr = rng.normal([-25, 30], 5).round(1)
         quality = Quality(level_dbfs=level, snr_db=snr, clipped=0, bandwidth_hz=7000 + number)
-        verdicts = [ModelVerdict(model, model.verdict(rng.random())) for model in models]
+        verdicts = [
+            ModelVerdict(
+                model,
+                model.verdict(rng.random()),
+                sound=None if model.is_symptoms_only else rng.bytes(32),
+            )
+            for model in models
+        ]
         record_result(scratch, visit, verdicts, quality, datetime.now(UTC))
         result, group = scratch.results.get(visit.key), rng.choice(GROUPS, p=SHARES)
         entries = [e.model_copy(update={"cell": e.cell._replace(**group)}) for e in result.entries]
@@ -84,11 +94,12 @@ def measure(title, store, size, folder):
             parts += cells_by_group(rng, model, device, days, bins)
         add_cells(store, Cells.join(parts), ["north"])
 
-    shipped = [load_screener(name).description for name in ("hoarseness", "covid-cough")]
+    shipped = [load_screener(name).description for name in Settings().models]
     marker = cost("a marker, for 400 days", MARKERS, mark)
-    for name, models in ("one model", shipped[:1]), ("both shipped models", shipped):
+    for name, models in ("one model", shipped[:1]), ("the three shipped models", shipped):
         result = cost(f"a result of {name}, for 30 days", RESULTS, lambda m=models: keep(m))
-        print(f"  at a million a day, with markers: {(30 * result + 400 * marker) / 1000:.1f} GB")
+        days = 400 + SOUNDS_KEPT.days * sum(not model.is_symptoms_only for model in models)
+        print(f"  at a million a day, with markers: {(30 * result + days * marker) / 1000:.1f} GB")
     year = cost("a region-year of counts, with 10 devices", YEARS, count)
     before = size()
     age_counts(store, ago(0))

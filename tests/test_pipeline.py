@@ -79,7 +79,7 @@ def test_bad_messages_are_rejected_and_block_nothing(deployment, generated):
         return Counter(one["reason"] for one in deployment.get("/v1/rejections")["rejections"])
 
     before = reasons()
-    deployment.produce(b"\xc1", b"", msgpack.packb({"version": 2}), no_audio, good, good, last)
+    deployment.produce(b"\xc1", b"", msgpack.packb({"version": 3}), no_audio, good, good, last)
 
     bad, _, _ = deployment.answers(token, ["bad", "good", "last"])
     assert "not audio" in bad["rejected"]
@@ -87,7 +87,7 @@ def test_bad_messages_are_rejected_and_block_nothing(deployment, generated):
     eventually(lambda: (reasons() - before).total() >= 4)  # another scorer may have the first
     assert reasons() - before == {
         "the message is not MessagePack": 2,
-        "the message is not a map with version 1": 1,
+        "the message is not a map with version 1 or 2": 1,
         bad["rejected"]: 1,
     }
 

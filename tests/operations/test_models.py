@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import httpx
 import pytest
 
+from epivox.audio.codec import decode
 from epivox.errors import InputError, UnavailableError
 from epivox.model.folder import model_folder
 from epivox.model.loading import load_screener
@@ -14,7 +15,7 @@ from epivox.model.transport import read_files
 from epivox.store.records import CatalogueEntry
 from epivox.surveillance.models import offer_models, promote, read_catalogue, retire, state_service
 from epivox.workers.screeners import OwnModel, Screeners
-from tests.support.builders import screening
+from tests.support.builders import screening, variant
 from tests.support.deployments import Cluster, SingleMachine, bearer
 from tests.support.programs import eventually, redis_server
 from tests.surveillance.agency import Agency
@@ -160,8 +161,9 @@ def test_mixed_workers_score_everything_through_a_rolling_upgrade(kafka, tmp_pat
 
     def scored(batch):
         ids = [f"{batch}-{n}" for n in range(12)]
-        for name in ids:
-            assert upload(cluster, token, name, speech=audio, cough=audio) == 202
+        for number, name in enumerate(ids):
+            own = variant(decode(audio, max_seconds=99), number)
+            assert upload(cluster, token, name, speech=own, cough=own) == 202
         return {
             frozenset((one["model"], one["model_version"] == "local") for one in answer["results"])
             for answer in cluster.answers(token, ids)

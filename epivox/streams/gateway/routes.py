@@ -53,6 +53,7 @@ class ScreeningStatus(Receipt):
     results: list[Verdict]
     advice: Outcome | None = Field(description="What to tell the person, if anything.")
     rejected: str | None
+    language: str | None = Field(description="The one in which consent was given, if known.")
 
 
 class HeartbeatRequest(BaseModel):
@@ -131,6 +132,7 @@ def gateway_routes(intake: Intake) -> APIRouter:
             results=intake.verdicts(result),
             advice=intake.advice(result),
             rejected=result.rejected,
+            language=result.language,
         )
 
     @router.head("/v1/screenings/{screening_id}")
@@ -180,14 +182,18 @@ def _sender_lag(request: Request) -> timedelta:
 
 def _parse(form: FormData) -> tuple[ScreeningFields, list[Upload]]:
     hint = f"send audio as multipart file parts named {' or '.join(get_args(Task))}"
-    texts, uploads = {}, []
+    texts: dict[str, str] = {}
+    uploads = []
     for name, value in form.multi_items():
         if isinstance(value, str) == (name in get_args(Task)):
             raise InputError(f"part {name[:40]!r} cannot be used: {hint}")
         if not isinstance(value, str):
             uploads.append(Upload(cast(Task, name), value.filename or "", value.file))
+        elif name == "symptoms" and name in texts:  # a form's checkboxes repeat their name
+            texts[name] += f",{value}"
         elif value:
             texts[name] = value
-    if not uploads:
-        raise InputError(f"there is no recording: {hint}")
-    return validate(ScreeningFields, texts), uploads
+    fields = validate(ScreeningFields, texts)
+    if not uploads and fields.symptoms is None:
+        raise InputError(f"there is no recording: {hint}, or give the field symptoms")
+    return fields, uploads

@@ -19,10 +19,10 @@ if {"worker", "epivox.cli.scorer"} & set(sys.orig_argv):
 
     screen = DenseNetScreener.screen
 
-    def screen_or_crash(self, recordings):
+    def screen_or_crash(self, recordings, *answers):
         if len(recordings[0][1]) == DEADLY_SAMPLES:
             os.kill(os.getpid(), signal.SIGSEGV)
-        return screen(self, recordings)
+        return screen(self, recordings, *answers)
 
     DenseNetScreener.screen = screen_or_crash
 
