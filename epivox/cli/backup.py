@@ -73,7 +73,8 @@ def _catch_up(settings: "Settings", store: "Store", header: "Header") -> None:
     journal, covered = adapters.journal(settings), False
     try:
         covered = reaches_back(journal, header.bookmark)
-        follow_journal(store, journal)
+        if any(journal.read(0)):  # an empty one may yet be replaced by the old folder's
+            follow_journal(store, journal)
     except UnavailableError as error:
         print(f"The journal cannot be read now ({error}). Workers will apply what it holds.")
     if lost := store.losses.count():

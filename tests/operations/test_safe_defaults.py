@@ -11,6 +11,10 @@ from typer.testing import CliRunner
 from epivox.cli import app
 from epivox.errors import InputError
 from epivox.store.records import CatalogueEntry
+from epivox.store.sqlite import SqliteStore
+from epivox.streams.queues.journal_file import JournalFile
+from epivox.surveillance.access import find_grant
+from epivox.surveillance.journal import follow_journal
 from epivox.surveillance.models import offer_models, read_catalogue
 from tests.operations.clinic import Clinic
 from tests.support.deployments import SingleMachine, bearer
@@ -89,6 +93,11 @@ def test_a_restore_on_one_machine_keeps_withdrawals_or_says_what_is_back(machine
     said = machine.cli("restore", "backup", "--data", tmp_path / "elsewhere").stdout
     assert "withdrawn or revoked since then may be back" in said
     assert "the tokens of admin, analyst, north" in said
+
+    shutil.copy(machine.data / "journal.sqlite", tmp_path / "elsewhere")
+    moved = SqliteStore(tmp_path / "elsewhere" / "epivox.sqlite")
+    follow_journal(moved, JournalFile(tmp_path / "elsewhere" / "journal.sqlite"))
+    assert (find_grant(moved, leaver), list(moved.losses.all())) == (None, [clinic.codes[3]])
 
     for file in machine.data.glob("epivox.sqlite*"):
         file.unlink()
