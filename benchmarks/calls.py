@@ -40,8 +40,9 @@ from epivox.messages import ModelDescription, Screening
 from epivox.store.records import CatalogueEntry, Device, Grant
 from epivox.streams.queues.spool import Spool
 from epivox.streams.telephony.prompt_audio import PromptAudio
+from epivox.streams.visit.prompts import ENGLISH
 from epivox.streams.visit.recording_attempt import RecordingAttempt
-from epivox.streams.visit.script import ENGLISH, Step
+from epivox.streams.visit.script import Step
 from epivox.surveillance.access import issue_token
 from epivox.surveillance.devices import register_device
 from epivox.surveillance.models import state_service
@@ -259,6 +260,8 @@ with tempfile.TemporaryDirectory() as folder:
         audiosocket_host="127.0.0.1",
         audiosocket_port=free_port(),
         max_calls=args.calls,
+        ask_age=False,
+        ask_sex=False,
     )
     TOKEN = prepare_store()
     *other_cores, core = sorted(os.sched_getaffinity(0))

@@ -20,7 +20,7 @@ for manifest in map(Path, sys.argv[1:]):
     faults, ratios = defaultdict(Counter), defaultdict(list)
     for _, row in read_table(manifest).rows(Columns({"path": (), "task": ()})):
         task, pcm = row["task"], read_audio(manifest.parent / row["path"])
-        attempt = RecordingAttempt(Step(task=task, wanted_s=1000, least_s=0), RATE_HZ)
+        attempt = RecordingAttempt(Step(task=task, wanted_s=1000, least_s=0), RATE_HZ, True)
         attempt.add(pcm.tobytes())
         faults[task]["kept" if attempt.fault == "short" else attempt.fault] += 1
         heard = pcm[: round(attempt.seconds * RATE_HZ)]

@@ -1,5 +1,4 @@
 import os
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,7 @@ from epivox.audio.codec import read_audio
 from epivox.model.loading import load_screener
 from epivox.store.redis import RedisStore
 from epivox.store.sqlite import SqliteStore
-from epivox.streams.visit.script import ENGLISH
-from tests.intake.callers import TONES_HZ
+from tests.intake.callers import write_tones
 from tests.support.builders import hiss, new_store, speak, wav
 from tests.support.deployments import Cluster, SingleMachine
 from tests.support.programs import ROOT, kafka_broker, program, redis_server
@@ -57,13 +55,8 @@ def speech(voice):
 
 @pytest.fixture(scope="session")
 def tones(tmp_path_factory):
-    """A translation of the prompts into short tones, which a test can tell apart by ear."""
-    folder = tmp_path_factory.mktemp("tones")
-    shutil.copy(ENGLISH / "prompts.toml", folder)
-    time = np.arange(RATE_HZ // 25) / RATE_HZ
-    for prompt, hz in TONES_HZ.items():
-        (folder / f"{prompt}.wav").write_bytes(wav(0.3 * np.sin(2 * np.pi * hz * time)))
-    return folder
+    """A site's own prompts in format 1, as short tones, which a test can tell apart by ear."""
+    return write_tones(tmp_path_factory.mktemp("tones"), version=1)
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ missing=()
 need() { command -v "$1" >/dev/null || missing+=("$2"); }
 need redis-server redis-server
 need chromium chromium
+need firefox-esr firefox-esr
 need espeak-ng espeak-ng
 need docker-compose docker-compose
 need git git

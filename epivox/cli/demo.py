@@ -18,7 +18,8 @@ def demo(data: Data = None, host: Host = None, port: Port = None) -> None:
     from epivox.cli.settings import load_settings
 
     settings = load_settings(data=data, host=host, port=port)
-    run_machine(settings.model_copy(update={"data": settings.data / "demo"}), _new_store, _simulate)
+    update = {"data": settings.data / "demo", "languages": settings.languages or ["en", "es"]}
+    run_machine(settings.model_copy(update=update), _new_store, _simulate)
 
 
 def _new_store(settings: "Settings") -> "Store":

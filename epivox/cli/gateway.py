@@ -1,13 +1,20 @@
+import logging
 from typing import TYPE_CHECKING
 
 from epivox.cli.options import Host, Port, needs_extra
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from fastapi import APIRouter
 
     from epivox.cli.settings import Settings
     from epivox.store import Store
     from epivox.streams.queues import Queue
+    from epivox.streams.telephony.prompt_audio import PromptAudio
+    from epivox.streams.visit.prompts import Prompts
+
+log = logging.getLogger(__name__)
 
 _BROWSER = "browser"
 
@@ -38,29 +45,30 @@ def ways_in(settings: "Settings", store: "Store", queue: "Queue") -> list["APIRo
     from epivox.streams.telephony.asterisk import asterisk_routes
     from epivox.streams.telephony.call_router import CallRouter
     from epivox.streams.telephony.plain import plain_routes
-    from epivox.streams.telephony.prompt_audio import PromptAudio
     from epivox.streams.telephony.twilio import twilio_routes
-    from epivox.streams.visit.script import ENGLISH, read_prompts
+    from epivox.streams.visit.prompts import read_languages
+    from epivox.streams.visit.questions import QUESTIONS
     from epivox.web.monitoring import monitoring_routes
 
-    folder = settings.prompts or ENGLISH
+    languages = read_languages(settings.prompts, settings.languages)
+    has_telephones = bool(settings.twilio_auth_token or settings.audiosocket_port)
+    audio = _recorded_languages(languages, has_telephones)
     intake = Intake(
         store,
         queue,
-        read_prompts(folder),
+        list(languages.values()),
+        questions=[name for name in QUESTIONS if getattr(settings, f"ask_{name}")],
+        patience_s=settings.patience_s,
         trials=settings.trials,
         individual_results=settings.individual_results,
         ask_to_keep=settings.keep_audio_days > 0,
         max_calls=settings.max_calls,
         writes_per_minute=settings.writes_per_minute,
     )
-    call_router = CallRouter(
-        intake, PromptAudio(folder), settings.dialled_regions, settings.keypad_regions
-    )
-    routers = [gateway_routes(intake), browser_routes(intake), plain_routes(call_router)]
+    call_router = CallRouter(intake, audio, settings.dialled_regions, settings.keypad_regions)
+    files = {language: one.files for language, one in audio.items()}
+    routers = [gateway_routes(intake), browser_routes(intake, files), plain_routes(call_router)]
     routers.append(monitoring_routes(store, queue))
-    if settings.twilio_auth_token or settings.audiosocket_port:
-        call_router.prompt_audio.at(8000)  # a missing recording should stop the start, not a call
     if settings.twilio_auth_token and settings.public_url:
         secret = settings.twilio_auth_token.get_secret_value()
         routers.append(twilio_routes(call_router, settings.public_url, secret))
@@ -68,6 +76,32 @@ def ways_in(settings: "Settings", store: "Store", queue: "Queue") -> list["APIRo
         listener = listen(settings.audiosocket_host, port, "audiosocket_port")
         routers.append(asterisk_routes(call_router, listener))
     return routers
+
+
+def _recorded_languages(
+    languages: "dict[Path, Prompts]", has_telephones: bool
+) -> "dict[str, PromptAudio]":
+    """Return the languages whose recordings match their texts. A telephone line needs one."""
+    from epivox.errors import InputError
+    from epivox.streams.telephony.prompt_audio import PromptAudio
+    from epivox.streams.visit.prompt_files import NotRecordedError
+
+    audio, errors = {}, []
+    for folder, prompts in languages.items():
+        if not prompts.checked:
+            log.warning("the texts in %s have not been checked by a speaker", prompts.language)
+        try:
+            audio[prompts.language] = PromptAudio(folder)
+        except InputError as error:
+            errors.append(error)
+            if has_telephones or not isinstance(error, NotRecordedError):
+                log.warning("telephones do not offer %s: %s", prompts.language, error)
+    if has_telephones:
+        if not audio:
+            raise errors[0]
+        for one in audio.values():
+            one.at(8000)  # a damaged recording should stop the start, not a call
+    return audio
 
 
 def kiosk_link(store: "Store", url: str) -> str:

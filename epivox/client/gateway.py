@@ -103,12 +103,19 @@ class GatewayCalls(Transport):
 
         One that was not found is erased if it still arrives. An analyst's token may do this too.
         """
-        body = {"referral_code": referral_code}
-        return bool(self._json("POST", "/v1/withdrawals", "found", json=body)["found"])
+        return bool(self.withdrawal(referral_code)["found"])
 
-    def script(self) -> Json:
-        """Return this device's name and region, the tasks to record, and the prompts."""
-        return self._json("GET", "/v1/script", timeout=_QUICK_S)
+    def withdrawal(self, referral_code: str) -> Json:
+        """Withdraw, and return `found` and, for a screening of another region, `elsewhere`."""
+        body = {"referral_code": referral_code}
+        return self._json("POST", "/v1/withdrawals", "found", json=body)
+
+    def script(self, version: int = 1) -> Json:
+        """Return this device's name and region, the tasks to record, and the prompts.
+
+        Version 2 adds the questions, and the other languages.
+        """
+        return self._json("GET", "/v1/script", params={"version": version}, timeout=_QUICK_S)
 
     def kiosk_labels(self) -> dict[str, str]:
         """Return the texts of the browser kiosk's buttons and notices."""

@@ -1,5 +1,7 @@
 """A person can have their screening erased, by its referral code."""
 
+from typing import Literal
+
 from epivox.errors import InputError
 from epivox.messages import Screening, read_referral_code, referral_code
 from epivox.store import Change, Store
@@ -34,10 +36,26 @@ def withdraw(store: Store, typed_code: str, region: str | None = None) -> bool:
     if not (found := find_by_referral_code(store, code)):
         return False
     key, result = found
-    if result.entries and region not in (None, *lineage(store, result.entries[0].cell.region)):
+    if _is_out_of_reach(store, result, region):
         return False
     take_back(store, key)
     return True
+
+
+def withdraw_and_explain(
+    store: Store, typed_code: str, region: str | None
+) -> Literal["erased", "not_found", "elsewhere"]:
+    """Withdraw, and tell a screening that is unknown from one that `region` does not reach."""
+    if withdraw(store, typed_code, region):
+        return "erased"
+    found = find_by_referral_code(store, read_referral_code(typed_code))
+    return "elsewhere" if found and _is_out_of_reach(store, found[1], region) else "not_found"
+
+
+def _is_out_of_reach(store: Store, result: Result, region: str | None) -> bool:
+    if not result.entries:
+        return False
+    return region not in (None, *lineage(store, result.entries[0].cell.region))
 
 
 def is_withdrawn(store: Store, screening: Screening) -> bool:

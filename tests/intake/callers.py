@@ -17,16 +17,46 @@ from websockets import ConnectionClosed
 from websockets.sync.client import connect
 
 from epivox.audio import RATE_HZ
-from epivox.streams.visit.script import ENGLISH, read_prompts
+from epivox.streams.visit.prompts import ENGLISH, FORMAT_1, english, read_prompts
+from tests.support.builders import wav
 from tests.support.deployments import bearer
 
 PUBLIC_URL = "https://voice.example.org"
 TWILIO_TOKEN = "not-a-real-auth-token"
 
-_ENGLISH = read_prompts(ENGLISH)
-TONES_HZ = {key: 1200 + 25 * n for n, key in enumerate(_ENGLISH.spoken | _ENGLISH.telephone)}
+TONES_HZ = {key: 1100 + 18 * n for n, key in enumerate(english().spoken | english().telephone)}
 _PROMPTS = {hz: key for key, hz in TONES_HZ.items()} | {1000: "beep"}
 _FRAME_BYTES = 320
+
+
+def write_toml(path, fields):
+    def lines(table):
+        return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items()]
+
+    tables = {name: value for name, value in fields.items() if isinstance(value, dict)}
+    text = lines({name: value for name, value in fields.items() if name not in tables})
+    for name, table in tables.items():
+        text += [f"[{name}]", *lines(table)]
+    path.write_text("\n".join(text), encoding="utf-8")
+
+
+def write_tones(folder, source=ENGLISH, version=2, amplitude=0.3):
+    """Make a folder of prompts with a shipped language's texts, and a tone for each recording."""
+    folder.mkdir(exist_ok=True)
+    fields = read_prompts(source).model_dump()
+    if version == 1:
+        texts = fields["spoken"] | fields["screen"] | fields["telephone"]
+        fields = {"version": 1, "language": fields["language"]}
+        fields |= {name: {k: texts[k] for k in keys.split()} for name, keys in FORMAT_1.items()}
+        fields["spoken"]["unconfirmed"] = texts["unconfirmed"]
+    write_toml(folder / "prompts.toml", fields)
+    said, time = fields["spoken"] | fields["telephone"], np.arange(RATE_HZ // 25) / RATE_HZ
+    if version == 2:
+        write_toml(folder / "recordings.toml", {"version": 1, "texts": said})
+    for prompt in said:
+        tone = amplitude * np.sin(2 * np.pi * TONES_HZ[prompt] * time)
+        (folder / f"{prompt}.wav").write_bytes(wav(tone))
+    return folder
 
 
 def narrowband(pcm):
@@ -42,7 +72,7 @@ def prompt_in(pcm):
     if np.abs(samples).max() < 500:
         return None
     hz = np.abs(np.fft.rfft(samples * np.hanning(len(samples)), 8000)).argmax()
-    return _PROMPTS[25 * round(hz / 25)]
+    return _PROMPTS[min(_PROMPTS, key=lambda one: abs(one - hz))]
 
 
 class Caller:
@@ -50,6 +80,8 @@ class Caller:
 
     def __init__(self):
         self.heard, self._halves = [], 0
+        self.peak = 0
+        """The last prompt was this loud, which tells the languages of a test apart."""
 
     def hear(self, *prompts):
         """Listen until one of the prompts, and return it. Each tone lasts two frames."""
@@ -62,6 +94,7 @@ class Caller:
             elif prompt is None or self.heard[-1] == "beep":
                 continue
             self.heard.append(prompt)
+            self.peak = audioop.max(pcm, 2) / 32768
             if prompt in prompts:
                 return prompt
         assert not prompts, f"the call ended before {prompts}, after {self.heard}"

@@ -54,7 +54,7 @@ def tell(connection, sent):
 @given(st.sampled_from(["/v1/stream", "/kiosk/visit", "/v1/twilio/stream"]), objects, messages)
 def test_first_messages(service, path, hello, sent):
     with connect(f"ws{service.gateway[4:]}{path}", proxy=None, max_queue=None) as connection:
-        tell(connection, [json.dumps({"token": service.line_token} | hello), *sent])
+        tell(connection, [json.dumps({"token": service.line_token, "version": 2} | hello), *sent])
 
 
 @settings(max_examples=12)  # each waits for the prompts

@@ -114,7 +114,7 @@ def test_a_visit_survives_a_lost_gateway_a_lost_microphone_and_a_restart(
     microphone, speech, tmp_path
 ):
     with SingleMachine(tmp_path) as machine:
-        machine.env["EPIVOX_MODELS"] = "hoarseness"
+        machine.env |= {"EPIVOX_MODELS": "hoarseness", "EPIVOX_PATIENCE_S": "90"}
         token = machine.start().add_device("lobby", "north")
         store = SqliteStore(tmp_path / "data" / "epivox.sqlite")
         env = microphone.env | {"EPIVOX_URL": machine.gateway, "EPIVOX_TOKEN": token}
@@ -128,6 +128,8 @@ def test_a_visit_survives_a_lost_gateway_a_lost_microphone_and_a_restart(
             machine.workers[0].kill()
             kiosk.sees("Begin", then="1")
             kiosk.sees("I agree", then="1")
+            kiosk.sees("How old", then="4")
+            kiosk.sees("your sex", then="\n")
             kiosk.sees("Start recording", then="1")
             with microphone.hearing(speech):
                 kiosk.sees(r"\] +[5-7]\d%")
@@ -136,8 +138,9 @@ def test_a_visit_survives_a_lost_gateway_a_lost_microphone_and_a_restart(
             microphone.plug_in()
             kiosk.sees("Microphone: (?s:.*) dB", then="1")
             with microphone.hearing(speech):
-                code = kiosk.sees(r"\w{4}-\w{4}-\w{4}")
-            kiosk.sees("no personal result(?s:.*)1 waiting")
+                kiosk.sees("all we need", then="1")
+            code = kiosk.sees(r"\w{4}-\w{4}-\w{4}")
+            kiosk.sees("not ready yet(?s:.*)1 waiting")
             print(f"{(memory_mb := kiosk.memory_mb()):.0f} MB")
             assert memory_mb < 100
         recorded_by = datetime.now(UTC)
@@ -157,6 +160,7 @@ def test_a_visit_survives_a_lost_gateway_a_lost_microphone_and_a_restart(
                 eventually(lambda: not any((tmp_path / "kiosk").rglob("*.screening")))
                 [(key, result)] = store.results.all().items()
                 assert (referral_code(key), result.entries[0].cell.channel) == (code, "kiosk")
+                assert result.entries[0].cell.age == "65+"
                 assert Screening.unpack(message).recorded_at < recorded_by
 
                 microphone.popen.send_signal(signal.SIGSTOP)

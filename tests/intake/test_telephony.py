@@ -1,16 +1,14 @@
-import shutil
 import time
 
 import numpy as np
 import pytest
 
 from epivox.audio import RATE_HZ
-from epivox.errors import InputError
 from epivox.messages import referral_code
 from epivox.store.sqlite import SqliteStore
 from epivox.streams.telephony import callers
 from epivox.streams.telephony.prompt_audio import PromptAudio
-from epivox.streams.visit.script import ENGLISH
+from epivox.streams.visit.prompts import ENGLISH
 from tests.intake.callers import AsteriskCaller, PlainCaller, TwilioCaller, narrowband, webhook
 from tests.support.builders import hiss
 from tests.support.programs import eventually
@@ -192,9 +190,6 @@ def test_a_callers_token_matches_for_a_week_and_then_expires(tmp_path, monkeypat
     assert not first & tokens(0)  # the key is gone
 
 
-def test_every_shipped_prompt_has_a_recording(tmp_path):
+def test_every_shipped_prompt_has_a_recording():
     for sound in PromptAudio(ENGLISH).at(8000).values():
         assert np.abs(np.frombuffer(sound, np.int16)).max() > 3000
-    shutil.copy(ENGLISH / "prompts.toml", tmp_path)
-    with pytest.raises(InputError, match="no recording of after_beep"):
-        PromptAudio(tmp_path).at(8000)

@@ -14,7 +14,8 @@ from epivox.errors import InputError, UnavailableError
 from epivox.store import Store, migrations
 from epivox.store.base import ONLY
 from epivox.streams.queues.spool import Spool
-from epivox.streams.visit.script import ENGLISH, read_prompts
+from epivox.streams.visit.prompt_files import NotRecordedError, find_prompt_files
+from epivox.streams.visit.prompts import read_languages
 from epivox.surveillance import health
 from epivox.surveillance.alerts.episodes import episodes
 from epivox.surveillance.alerts.webhooks import list_webhooks
@@ -69,7 +70,18 @@ def _files(settings: Settings) -> Findings:
     names = settings.models + settings.shadow_models
     for screener in adapters.screeners(settings.model_copy(update={"models": names})):
         yield Finding(f"Model {screener.description.name} {screener.description.version} loads")
-    yield Finding(f"Prompts in {read_prompts(settings.prompts or ENGLISH).language} are whole")
+    for folder, prompts in read_languages(settings.prompts, settings.languages).items():
+        fact = f"Prompts in {prompts.language} are whole"
+        fact += "" if prompts.is_full else " in format 1, which has no questions"
+        fact += "" if prompts.checked else ", but no speaker of it has checked them"
+        try:
+            find_prompt_files(folder, prompts)
+        except NotRecordedError:
+            yield Finding(f"{fact}. They have no recordings, so no telephone offers them")
+        except InputError as error:
+            yield Finding(str(error), "mend the recordings, or delete them if nobody telephones")
+        else:
+            yield Finding(fact)
 
 
 def _exposure(settings: Settings) -> Findings:

@@ -3,8 +3,17 @@
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import BaseModel, Field, SecretStr, StringConstraints, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    StringConstraints,
+    model_validator,
+)
+from pydantic_settings import NoDecode
 
+from epivox.cli.settings.surveillance import split_commas
 from epivox.errors import InputError
 from epivox.messages import RegionCode
 
@@ -19,6 +28,11 @@ class IntakeSettings(BaseModel):
     spool_mb: int = Field(2000, ge=50)
 
     prompts: Path | None = None
+    languages: Annotated[list[str], NoDecode, BeforeValidator(split_commas)] = []
+    ask_age: bool = True
+    ask_sex: bool = True
+    ask_symptoms: bool = True
+    patience_s: float = Field(15, ge=1, le=600)
     trials: int = Field(1, ge=1, le=3)
     individual_results: bool = True
     max_calls: int = Field(200, ge=1)

@@ -3,10 +3,14 @@
 The browser only draws pages and sends samples. The visit itself runs here, over a WebSocket.
 """
 
+import asyncio
 import json
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
+import segno
 from anyio import to_thread
 from fastapi import APIRouter, HTTPException, WebSocket
 from fastapi.responses import FileResponse
@@ -14,10 +18,16 @@ from fastapi.responses import FileResponse
 from epivox.streams.gateway import sockets
 from epivox.streams.gateway.intake import Intake
 from epivox.streams.gateway.submitter import GatewaySubmitter
-from epivox.streams.visit.display import DisplayLine, DisplayPage
+from epivox.streams.visit.display import (
+    TIME_TO_NOTE_THE_CODE,
+    TIME_TO_REPLY,
+    DisplayLine,
+    DisplayPage,
+)
 from epivox.streams.visit.flow import run_visit
+from epivox.streams.visit.line import PersonLeftError
 from epivox.streams.visit.recording_attempt import RecordingAttempt
-from epivox.streams.visit.script import Prompts
+from epivox.streams.visit.script import Script
 
 _FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
 _HEADERS = {
@@ -25,23 +35,53 @@ _HEADERS = {
     "base-uri 'none'; form-action 'none'",
     "Cache-Control": "no-cache",
 }
+_SHOWN = "="  # the page presses this key once it has drawn a code
+_SHOWN_WITHIN_S = 10
+_PULSE_S = 1
+
+
+class _Hello(sockets.Hello, frozen=True):
+    version: Literal[2]
+    """A page of an earlier release, which is still open somewhere, would never confirm a code."""
+    language: str = ""
 
 
 class _BrowserLine(DisplayLine):
-    def __init__(self, socket: WebSocket, rate_hz: int, prompts: Prompts) -> None:
-        super().__init__(rate_hz, prompts)
+    def __init__(self, socket: WebSocket, rate_hz: int, script: Script) -> None:
+        super().__init__(rate_hz, script)
         self._socket = socket
 
     async def show(self, page: DisplayPage) -> None:
-        await sockets.send(self._socket, page.model_dump_json())
+        qr_code = page.code and segno.make_qr(page.code).svg_data_uri(light="white", omitsize=True)
+        await self._send(**page.model_dump(), qr_code=qr_code)
+
+    async def show_surely(self, page: DisplayPage) -> None:
+        self._keys.clear()
+        await self.show(page)
+        if not await self.key({_SHOWN}, _SHOWN_WITHIN_S):
+            self.hang_up()
+            raise PersonLeftError
 
     async def show_progress(self, attempt: RecordingAttempt) -> None:
         done = attempt.speech_s / attempt.step.wanted_s
-        progress = {"event": "progress", "level_dbfs": attempt.level_dbfs, "done": done}
-        await sockets.send(self._socket, json.dumps(progress))
+        await self._send(event="progress", level_dbfs=attempt.level_dbfs, done=done)
+
+    async def read(self) -> None:
+        """Feed the line, and send a pulse, by whose absence the page knows a dead connection."""
+        reading = asyncio.ensure_future(sockets.read_plain(self._socket, self))
+        try:
+            while not (await asyncio.wait([reading], timeout=_PULSE_S))[0]:
+                await self._send(event="pulse")
+            reading.result()
+        finally:
+            reading.cancel()
+
+    async def _send(self, **fields: object) -> None:
+        await sockets.send(self._socket, json.dumps(fields))
 
 
-def browser_routes(intake: Intake) -> APIRouter:
+def browser_routes(intake: Intake, recordings: Mapping[str, Mapping[str, Path]]) -> APIRouter:
+    """Build the routes. `recordings` holds the files of the spoken prompts, by language and key."""
     router = APIRouter()
 
     @router.get("/kiosk", include_in_schema=False)
@@ -50,7 +90,33 @@ def browser_routes(intake: Intake) -> APIRouter:
 
     @router.get("/kiosk/labels")
     def labels() -> dict[str, str]:
-        return intake.prompts.screen | {"language": intake.prompts.language}
+        first = intake.languages[0]
+        return first.labels | {"language": first.language}
+
+    @router.get("/kiosk/setup", include_in_schema=False)
+    def setup() -> dict[str, object]:
+        """Return what the page needs outside a visit: each language's texts, and its patience."""
+        languages = [
+            {
+                "code": one.language,
+                "name": one.own_name,
+                "direction": one.direction,
+                "labels": one.labels,
+                "recorded": one.language in recordings,
+            }
+            for one in intake.languages
+        ]
+        return {
+            "languages": languages,
+            "idle_s": intake.patience_s * TIME_TO_NOTE_THE_CODE,
+            "reply_s": intake.patience_s * TIME_TO_REPLY,
+        }
+
+    @router.get("/kiosk/sounds/{language}/{key}", include_in_schema=False)
+    def sound(language: str, key: str) -> FileResponse:
+        if not (path := recordings.get(language, {}).get(key)):
+            raise HTTPException(404)
+        return FileResponse(path, headers=_HEADERS)
 
     @router.get("/kiosk/{name}", include_in_schema=False)
     def static(name: str) -> FileResponse:
@@ -61,12 +127,13 @@ def browser_routes(intake: Intake) -> APIRouter:
     @router.websocket("/kiosk/visit")
     async def visit(socket: WebSocket) -> None:
         async with sockets.accept_and_close(socket):
-            hello = await sockets.read_first_message(socket, sockets.Hello)
+            hello = await sockets.read_first_message(socket, _Hello)
             device = await sockets.authenticate(intake, hello)
-            script = await to_thread.run_sync(intake.script, device)
-            line = _BrowserLine(socket, hello.rate_hz, script.prompts)
+            script = (await to_thread.run_sync(intake.script, device)).in_language(hello.language)
+            line = _BrowserLine(socket, hello.rate_hz, script)
+            new_submitter = partial(GatewaySubmitter, intake, device, "browser")
             with intake.lines.reserve():
-                async with sockets.running_reader(line, partial(sockets.read_plain, socket, line)):
-                    await run_visit(line, script, GatewaySubmitter(intake, device, "browser"))
+                async with sockets.running_reader(line, line.read):
+                    await run_visit(line, script, new_submitter)
 
     return router

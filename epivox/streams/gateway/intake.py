@@ -1,7 +1,7 @@
 """The intake checks a screening and queues it, whichever way it came in."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -33,11 +33,12 @@ from epivox.streams.gateway.dating import date_screening
 from epivox.streams.gateway.decoder import Decoders
 from epivox.streams.gateway.limits import Capacity, RateLimiter, UploadRoom
 from epivox.streams.queues import Queue
-from epivox.streams.visit.script import ENGLISH, Prompts, Script, plan_steps, read_prompts
+from epivox.streams.visit.advice import Advice, Judgement, advise
+from epivox.streams.visit.prompts import Prompts, english
+from epivox.streams.visit.questions import QUESTIONS, QuestionName
+from epivox.streams.visit.script import PATIENCE_S, Script, plan_steps
 from epivox.surveillance.losses import note_place
 from epivox.surveillance.models import live_models, read_catalogue
-
-_MOST_URGENT_FIRST: tuple[Outcome, ...] = ("flagged", "uncertain", "not_flagged", "unusable")
 
 
 class ScreeningFields(AnswerFields, frozen=True, extra="forbid"):
@@ -68,7 +69,9 @@ class Intake:
 
     store: Store
     queue: Queue
-    prompts: Prompts = field(default_factory=lambda: read_prompts(ENGLISH))
+    languages: Sequence[Prompts] = field(default_factory=lambda: [english()])
+    questions: Collection[QuestionName] = tuple(QUESTIONS)
+    patience_s: float = PATIENCE_S
     trials: int = 1
     individual_results: bool = True
     ask_to_keep: bool = False
@@ -90,14 +93,21 @@ class Intake:
         raise InputError("the device is not registered")
 
     def script(self, device: Device) -> Script:
-        steps = plan_steps(live_models(read_catalogue(self.store)), self.trials)
-        if not steps:
+        models = live_models(read_catalogue(self.store))
+        steps = plan_steps(models, self.trials)
+        questions = [name for name in QUESTIONS if name in self.questions]
+        if not any(model.takes_symptoms for model in models):
+            questions = [name for name in questions if name != "symptoms"]
+        if not (steps or "symptoms" in questions):
             raise BusyError("no worker has published a model yet")
         return Script(
             device=device.name,
             region=device.region,
             steps=steps,
-            prompts=self.prompts,
+            prompts=self.languages[0],
+            other_languages=list(self.languages[1:]),
+            questions=questions,
+            patience_s=self.patience_s,
             ask_to_keep=self.ask_to_keep,
         )
 
@@ -187,13 +197,18 @@ class Intake:
         return [entry.verdict for entry in result.entries] if self.individual_results else []
 
     def advice(self, result: Result) -> Outcome | None:
-        """Return what to tell the person: the most urgent outcome of the models trusted to."""
+        """Return the most urgent outcome of the trusted models that judge only the recordings."""
+        return self.advice_by_part(result).recording
+
+    def advice_by_part(self, result: Result) -> Advice:
+        """Return what to tell the person about their voice, their cough and their answers."""
         if not (self.individual_results and result.entries):
-            return None
+            return Advice()
         models = {one.version: one.description for one in read_catalogue(self.store).models}
-        outcomes = {
-            entry.verdict.outcome
-            for entry in result.entries
-            if (model := models.get(entry.cell.version)) and is_trusted(model, *entry.cell.stratum)
-        }
-        return next((one for one in _MOST_URGENT_FIRST if one in outcomes), None)
+        return advise(
+            [
+                Judgement(model, one.cell.task, one.verdict, is_trusted(model, *one.cell.stratum))
+                for one in result.entries
+                if (model := models.get(one.cell.version))
+            ]
+        )

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from importlib import metadata
-from typing import Annotated, Literal, cast, get_args
+from typing import Annotated, Any, Literal, cast, get_args
 
 from anyio import to_thread
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
@@ -26,10 +26,10 @@ from epivox.messages import (
 )
 from epivox.store.records import Device, Grant, Heartbeat, Result
 from epivox.streams.gateway.intake import Intake, ScreeningFields, Upload
-from epivox.streams.visit.script import Script
+from epivox.streams.visit.advice import Part, PartAdvice
 from epivox.surveillance.devices import note_heartbeat
 from epivox.surveillance.regions import is_within
-from epivox.surveillance.withdrawal import withdraw
+from epivox.surveillance.withdrawal import withdraw_and_explain
 from epivox.web import TokenFirst, parse_json, require
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,8 @@ class Receipt(BaseModel):
 class ScreeningStatus(Receipt):
     status: Literal["pending", "done"]
     results: list[Verdict]
-    advice: Outcome | None = Field(description="What to tell the person, if anything.")
+    advice: Outcome | None = Field(description="What to tell the person about the recordings.")
+    parts: dict[Part, PartAdvice] = Field(description="What to tell them about each part.")
     rejected: str | None
 
 
@@ -71,6 +72,7 @@ class WithdrawalRequest(BaseModel, extra="forbid"):
 
 class WithdrawalReply(BaseModel):
     found: bool = Field(description="If not, it is erased should it still arrive.")
+    elsewhere: bool = Field(False, description="It lies outside the device's region, and stays.")
 
 
 def sending_device(intake: Intake) -> Callable[..., Awaitable[Device]]:
@@ -124,12 +126,14 @@ def gateway_routes(intake: Intake) -> APIRouter:
         if (found := intake.result(key)) is None:
             raise HTTPException(404, "this device sent no such screening, or its result expired")
         result = Result() if found == "pending" else found
+        advice = intake.advice_by_part(result)
         return ScreeningStatus(
             id=screening_id,
             referral_code=referral_code(key),
             status="pending" if found == "pending" else "done",
             results=intake.verdicts(result),
-            advice=intake.advice(result),
+            advice=advice.recording,
+            parts=advice.parts,
             rejected=result.rejected,
         )
 
@@ -141,8 +145,10 @@ def gateway_routes(intake: Intake) -> APIRouter:
         return Response(headers={"Referral-Code": referral_code(key)})
 
     @router.get("/v1/script")
-    def script(device: Annotated[Device, Depends(sender)]) -> Script:
-        return intake.script(device)
+    def script(device: Annotated[Device, Depends(sender)], version: int = 1) -> dict[str, Any]:
+        """Return the script in the latest format that the device says it can read."""
+        latest = intake.script(device)
+        return latest.model_dump() if version >= latest.version else latest.as_version_1()
 
     @router.post("/v1/heartbeat", status_code=204)
     async def heartbeat(request: Request, device: Annotated[Device, Depends(sender)]) -> None:
@@ -152,7 +158,7 @@ def gateway_routes(intake: Intake) -> APIRouter:
 
     asker = Depends(require(store, "device", "analyst", "admin"))
 
-    @router.post("/v1/withdrawals")
+    @router.post("/v1/withdrawals", response_model_exclude_defaults=True)
     async def withdrawal(
         body: WithdrawalRequest, grant: Annotated[Grant, asker]
     ) -> WithdrawalReply:
@@ -161,9 +167,8 @@ def gateway_routes(intake: Intake) -> APIRouter:
         if grant.role == "device":
             intake.rate_limiter.admit(grant.name)
             region = (await to_thread.run_sync(intake.device, grant.name)).region
-        return WithdrawalReply(
-            found=await to_thread.run_sync(withdraw, store, body.referral_code, region)
-        )
+        ended = await to_thread.run_sync(withdraw_and_explain, store, body.referral_code, region)
+        return WithdrawalReply(found=ended == "erased", elsewhere=ended == "elsewhere")
 
     return router
 

@@ -2,25 +2,28 @@
 
 import asyncio
 import threading
+import time
+from functools import partial
 from importlib import metadata
 
 from epivox.errors import InputError
 from epivox.streams.kiosk import terminal
 from epivox.streams.kiosk.microphone import Microphone
-from epivox.streams.kiosk.outbox import KioskSubmitter, Outbox
+from epivox.streams.kiosk.outbox import Outbox
+from epivox.streams.kiosk.submitter import KioskSubmitter
 from epivox.streams.visit.display import DisplayLine, DisplayPage
-from epivox.streams.visit.flow import run_visit
+from epivox.streams.visit.flow import run_visit, run_withdrawal
 from epivox.streams.visit.line import PersonLeftError
 from epivox.streams.visit.recording_attempt import RecordingAttempt
-from epivox.streams.visit.script import Prompts, Step
+from epivox.streams.visit.script import Script, Step
 
 _TICK_S = 0.1
 _RETURN_WITHIN_S = 30
 
 
 class _KioskLine(DisplayLine):
-    def __init__(self, microphone: Microphone, prompts: Prompts) -> None:
-        super().__init__(microphone.rate_hz, prompts)
+    def __init__(self, microphone: Microphone, script: Script) -> None:
+        super().__init__(microphone.rate_hz, script)
         self._microphone = microphone
 
     async def show(self, page: DisplayPage) -> None:
@@ -30,12 +33,13 @@ class _KioskLine(DisplayLine):
         if self._microphone.problem:
             attempt.interrupt()
 
-    async def record(self, step: Step) -> RecordingAttempt:
+    async def record(self, step: Step, needs_voice: bool) -> RecordingAttempt:
         for _ in range(round(_RETURN_WITHIN_S / _TICK_S)):
             if not self._microphone.problem:
                 self.rate_hz = self._microphone.rate_hz  # it may have changed on reopening
-                return await super().record(step)
+                return await super().record(step, needs_voice)
             await self.wait(_TICK_S)
+        self.hang_up()
         raise PersonLeftError
 
 
@@ -44,7 +48,7 @@ class KioskLoop:
         self._microphone, self._outbox = microphone, outbox
         self._version = metadata.version("epivox")
         self._line: _KioskLine | None = None
-        self._begun = False
+        self._pressed = ""
         self._backlog = 0
 
     async def run(self) -> None:
@@ -56,24 +60,37 @@ class KioskLoop:
 
     async def _serve(self) -> None:
         while True:
-            await self._await_person()
-            script = self._outbox.script
-            self._line = _KioskLine(self._microphone, script.prompts)
-            self._microphone.listener = self._line.hear
-            await run_visit(self._line, script, KioskSubmitter(self._outbox))
+            script, withdraws = await self._await_person()
+            self._line = _KioskLine(self._microphone, script)
+            if withdraws:
+                await run_withdrawal(self._line, KioskSubmitter(self._outbox))
+            else:
+                self._microphone.listener = self._line.hear
+                await run_visit(self._line, script, partial(KioskSubmitter, self._outbox))
             self._line = self._microphone.listener = None
 
-    async def _await_person(self) -> None:
-        shown, self._begun = None, False
+    async def _await_person(self) -> tuple[Script, bool]:
+        """Return the script in the person's language, and whether they came to withdraw."""
+        shown, self._pressed, withdraws_until = None, "", 0.0
         while True:
-            labels, obstacle = self._outbox.script.prompts.screen, self._obstacle()
-            if self._begun and not obstacle:
-                return
-            self._begun = False
-            if (labels, obstacle) != shown:
-                shown = labels, obstacle
-                keys = {} if obstacle else {"1": labels["begin"]}
-                terminal.draw(labels["title"], [labels[obstacle]] if obstacle else [], keys)
+            script, withdraws = self._outbox.script, time.monotonic() < withdraws_until
+            obstacle = None if withdraws else self._obstacle()
+            languages = {
+                str(number): one
+                for number, one in enumerate(script.languages, 1)
+                if not obstacle and (one.is_full or not withdraws)
+            }
+            full = [one for one in script.languages if one.is_full]
+            key, self._pressed = self._pressed, ""
+            if key in languages:
+                return script.in_language(languages[key].language), withdraws
+            if key == terminal.WITHDRAW and len(full) == 1:
+                return script.in_language(full[0].language), True
+            if key == terminal.WITHDRAW and full:  # the next key chooses the language
+                withdraws_until = time.monotonic() + script.patience_s
+                continue
+            if (page := terminal.start_page(script, languages, obstacle, withdraws)) != shown:
+                terminal.draw(*(shown := page))
             await asyncio.sleep(3 * _TICK_S)
 
     def _obstacle(self) -> str | None:
@@ -85,7 +102,7 @@ class KioskLoop:
         if self._line:
             self._line.press(key)
         else:
-            self._begun = True
+            self._pressed = key
 
     async def _show_status(self) -> None:
         status = terminal.StatusLine()

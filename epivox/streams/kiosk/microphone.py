@@ -12,7 +12,7 @@ from typing import Any
 import msgpack
 
 from epivox.streams.kiosk import capture
-from epivox.streams.visit.recording_attempt import level_dbfs
+from epivox.streams.visit.sound import level_dbfs
 
 _OPENING_S = 15
 

@@ -1,23 +1,19 @@
 """The outbox saves each screening to disk first, and delivers it to the gateway from there."""
 
-import asyncio
 import hashlib
 import logging
-import secrets
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
 from epivox.client import Client
-from epivox.client.transport import NotFoundError, RefusedError
+from epivox.client.transport import RefusedError
 from epivox.errors import InputError, UnavailableError, validate
 from epivox.files import whole_file
-from epivox.messages import MAX_SECONDS, Recording, Screening, Task, referral_code
+from epivox.messages import MAX_SECONDS, Screening, Task
 from epivox.retries import retrying
 from epivox.streams.queues.spool import Spool
-from epivox.streams.visit.flow import Answer, Submitted
 from epivox.streams.visit.script import Script
 
 log = logging.getLogger(__name__)
@@ -32,7 +28,7 @@ def hashed_name(text: str) -> str:
 
 def fetch_script(client: Client, copy: Path) -> Script:
     """Fetch the script, and save a copy so that the kiosk can start without the gateway."""
-    script = validate(Script, client.script())
+    script = validate(Script, client.script(version=2))
     text = script.model_dump_json()
     with suppress(OSError):  # a full disk must not stop the deliveries that would free it
         if not copy.exists() or copy.read_bytes() != text.encode():
@@ -135,39 +131,9 @@ class Outbox:
                 recorded_at=screening.recorded_at,
                 channel=screening.channel,
                 training_consent=screening.training_consent,
+                language=screening.language,
+                **screening.answers.model_dump(),
             )
         except RefusedError as error:
             log.error("the gateway refused a screening, kept until the next start: %s", error)
             self.refused.put(screening)
-
-
-class KioskSubmitter:
-    """This submitter puts one visit's recordings into the outbox."""
-
-    def __init__(self, outbox: Outbox) -> None:
-        self._outbox, self._id = outbox, secrets.token_hex(16)
-
-    async def submit(self, recordings: list[Recording], training_consent: bool) -> Submitted:
-        screening = Screening(
-            id=self._id,
-            device=self._outbox.script.device,
-            region=self._outbox.script.region,
-            channel="kiosk",
-            recorded_at=datetime.now(UTC),
-            consent=True,
-            training_consent=training_consent,
-            recordings=recordings,
-        )
-        await asyncio.to_thread(self._outbox.waiting.put, screening)
-        return Submitted(referral_code(screening.key))
-
-    async def answer(self) -> Answer | None:
-        try:
-            result = await asyncio.to_thread(self._outbox.client.result, self._id)
-        except NotFoundError:  # it is still in the outbox
-            return None
-        except InputError as error:
-            raise UnavailableError(str(error)) from error
-        if result["status"] == "pending":
-            return None
-        return result.get("advice") or "received"

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from datetime import timedelta
 
 from anyio import CapacityLimiter, to_thread
@@ -16,6 +17,7 @@ from epivox.streams.telephony.callers import caller_tokens, digits
 from epivox.streams.telephony.phone import PhoneLine
 from epivox.streams.telephony.prompt_audio import PromptAudio
 from epivox.streams.visit.flow import run_visit
+from epivox.streams.visit.line import PersonLeftError, WithdrawnError
 from epivox.surveillance.regions import is_within
 
 _TICKET_LIFETIME = timedelta(seconds=60)
@@ -24,14 +26,14 @@ _TICKET_LIFETIME = timedelta(seconds=60)
 class CallRouter:
     """Every telephone adapter passes its calls through this router.
 
-    The methods that are not coroutines block on the store. All may raise `InputError` or
-    `UnavailableError`.
+    It offers the languages of `prompt_audio`. The methods that are not coroutines block on the
+    store. All may raise `InputError` or `UnavailableError`.
     """
 
     def __init__(
         self,
         intake: Intake,
-        prompt_audio: PromptAudio,
+        prompt_audio: Mapping[str, PromptAudio],
         dialled_regions: Mapping[str, str],
         keypad_regions: Mapping[str, str],
     ) -> None:
@@ -67,30 +69,50 @@ class CallRouter:
         return call
 
     async def run_visit(
-        self, call: Call, line: PhoneLine, read: Callable[[], Awaitable[None]]
+        self,
+        call: Call,
+        line: PhoneLine,
+        read: Callable[[], Awaitable[None]],
+        language: str | None = None,
+        with_questions: bool = True,
     ) -> None:
-        """Run the visit, while `read` feeds the line."""
-        submitter = GatewaySubmitter(self.intake, call.device, "telephone", call.callers)
-        submitter.region = call.region or submitter.region
+        """Run the visit, while `read` feeds the line. Without a `language`, the caller chooses."""
+        region = call.region
+
+        def new_submitter() -> GatewaySubmitter:
+            return GatewaySubmitter(self.intake, call.device, "telephone", call.callers, region)
 
         async def choose_region(keyed: str) -> bool:
-            region = self._keypad.get(keyed, "")
+            nonlocal region
+            chosen = self._keypad.get(keyed, "")
             allowed: bool = await to_thread.run_sync(
-                is_within, self.intake.store, region, call.device.region
+                is_within, self.intake.store, chosen, call.device.region
             )
-            if allowed:
-                submitter.region = region
+            region = chosen if allowed else region
             return allowed
 
         if self._keypad and not call.region:
             line.choose_region = choose_region
         with self.intake.lines.reserve():
             script = await to_thread.run_sync(self.intake.script, call.device)
-            line.sounds = await to_thread.run_sync(
-                self.prompt_audio.at, line.play_rate_hz, limiter=self._loading
+            if not with_questions:
+                script = script.model_copy(update={"questions": []})
+            sounds = await to_thread.run_sync(
+                self._sounds, language, line.play_rate_hz, limiter=self._loading
             )
             async with running_reader(line, read):
-                await run_visit(line, script, submitter)
+                with suppress(PersonLeftError, WithdrawnError):
+                    index = await line.choose_language([*sounds.values()]) if len(sounds) > 1 else 0
+                    language, line.sounds = [*sounds.items()][index]
+                    await run_visit(line, script.in_language(language), new_submitter)
+
+    def _sounds(self, language: str | None, rate_hz: int) -> dict[str, dict[str, bytes]]:
+        """Return the sounds of each language that is on offer, or of the one that is asked for."""
+        offered = [one for one in self.prompt_audio if language in (None, one)]
+        if not offered:
+            which = f"the language {language}" if language else "any language"
+            raise InputError(f"there are no recordings that match the texts of {which}")
+        return {one: self.prompt_audio[one].at(rate_hz) for one in offered}
 
 
 def _hash(ticket: str) -> str:

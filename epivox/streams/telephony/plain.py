@@ -11,7 +11,9 @@ from pydantic import Field
 
 from epivox.streams.gateway import sockets
 from epivox.streams.telephony.call_router import CallRouter
-from epivox.streams.telephony.phone import PacedLine
+from epivox.streams.telephony.phone import PacedLine, Sounds
+from epivox.streams.visit.line import Ending
+from epivox.streams.visit.questions import Question
 from epivox.streams.visit.recording_attempt import RecordingAttempt
 
 
@@ -22,6 +24,9 @@ class _Hello(sockets.Hello, frozen=True):
     region: str = ""
     consent: bool = False
     """This is true where the telephone system has obtained consent already."""
+    language: str | None = None
+    questions: bool | None = None
+    """By default the questions are asked, unless `consent` is true."""
 
 
 class _PlainLine(PacedLine):
@@ -32,17 +37,25 @@ class _PlainLine(PacedLine):
     async def send_frame(self, pcm: bytes) -> None:
         await sockets.send(self._socket, pcm)
 
-    async def ask_consent(self) -> bool:
-        return self._consent or await super().ask_consent()
+    async def choose_language(self, languages: Sequence[Sounds]) -> int:
+        return 0 if self._consent else await super().choose_language(languages)
+
+    async def ask_consent(self, prompts: Sequence[str]) -> bool:
+        return self._consent or await super().ask_consent(prompts)
+
+    async def ask(self, question: Question) -> list[str]:
+        await self._tell(event="question", question=question.name)
+        return await super().ask(question)
 
     async def show_progress(self, attempt: RecordingAttempt) -> None:
         await self._tell(
             event="recording", task=attempt.step.task, speech_s=round(attempt.speech_s, 1)
         )
 
-    async def conclude(self, prompts: Sequence[str], code: str | None) -> None:
-        await self._tell(event="answer", answer=prompts[0], referral_code=code)
-        await super().conclude(prompts, code)
+    async def conclude(self, ending: Ending) -> bool:
+        parts = ending.advice.model_dump(include={"parts"}) if ending.advice.parts else {}
+        await self._tell(event="answer", answer=ending.summary, referral_code=ending.code, **parts)
+        return await super().conclude(ending)
 
     async def _tell(self, **fields: object) -> None:
         await sockets.send(self._socket, json.dumps(fields))
@@ -60,6 +73,8 @@ def plain_routes(call_router: CallRouter) -> APIRouter:
                 call_router.identify, device, hello.caller, hello.dialled, hello.region
             )
             line = _PlainLine(socket, hello)
-            await call_router.run_visit(call, line, partial(sockets.read_plain, socket, line))
+            read = partial(sockets.read_plain, socket, line)
+            with_questions = not hello.consent if hello.questions is None else hello.questions
+            await call_router.run_visit(call, line, read, hello.language, with_questions)
 
     return router

@@ -7,19 +7,18 @@ import soxr
 
 from epivox.audio import RATE_HZ, Pcm
 from epivox.audio.codec import read_audio
-from epivox.errors import InputError
-from epivox.streams.visit.script import ENGLISH, read_prompts
+from epivox.streams.visit.prompt_files import find_prompt_files
+from epivox.streams.visit.prompts import read_prompts
 
 
 class PromptAudio:
-    """This class reads a folder of recordings, each named after its prompt, in any format."""
+    """This class reads a folder of recordings, each named after its prompt, in any format.
+
+    It raises `InputError` if a recording is lacking, or does not match its text.
+    """
 
     def __init__(self, folder: Path) -> None:
-        english, own = read_prompts(ENGLISH), read_prompts(folder)
-        keys = (english.spoken.keys() & own.spoken.keys()) | english.telephone.keys()
-        self._files = {path.stem: path for path in folder.iterdir() if path.stem in keys}
-        self._lacking = sorted(keys - self._files.keys())
-        self._folder = folder
+        self.files = find_prompt_files(folder, read_prompts(folder))
         self._by_rate: dict[int, dict[str, bytes]] = {}
 
     def at(self, rate_hz: int) -> dict[str, bytes]:
@@ -27,10 +26,8 @@ class PromptAudio:
 
         The first call for a rate blocks while it decodes the files.
         """
-        if self._lacking:
-            raise InputError(f"{self._folder} has no recording of {', '.join(self._lacking)}")
         if rate_hz not in self._by_rate:
-            sounds = {key: read_audio(path) for key, path in self._files.items()}
+            sounds = {key: read_audio(path) for key, path in self.files.items()}
             self._by_rate[rate_hz] = {
                 key: soxr.resample(pcm, RATE_HZ, rate_hz).tobytes()
                 for key, pcm in (sounds | {"beep": _beep()}).items()

@@ -5,11 +5,16 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
+from typing import Literal, NamedTuple
 
+from epivox.streams.visit.advice import Advice, Statement
+from epivox.streams.visit.questions import Question
 from epivox.streams.visit.recording_attempt import MAX_SILENCE_S, RecordingAttempt
 from epivox.streams.visit.script import Step
 
 CANCEL = "*"
+SKIP = "#"
+ACCEPT_OFFER = "2"
 
 
 class PersonLeftError(Exception):
@@ -18,6 +23,25 @@ class PersonLeftError(Exception):
 
 class WithdrawnError(Exception):
     """The person asked for their recordings to be erased."""
+
+
+class WantsToWithdrawError(Exception):
+    """The person came to have an earlier screening erased, and not to be screened."""
+
+
+class Ending(NamedTuple):
+    """An ending is what a person is told last, or before they take up its offer."""
+
+    summary: str
+    """This is one word for a program: an outcome of the recording, `received`, and so on."""
+    statements: list[Statement]
+    code: str | None = None
+    offer: Literal["try_again", "look_again", "enter_again"] | None = None
+    advice: Advice = Advice()
+
+    @property
+    def prompts(self) -> list[str]:
+        return [prompt for statement in self.statements for prompt in statement.prompts]
 
 
 class Line(ABC):
@@ -29,10 +53,14 @@ class Line(ABC):
     """
 
     progress_s = 1.0
+    submits_on_leaving = False
+    """If true, what a person has given counts even if they leave before the end."""
 
     def __init__(self, rate_hz: int) -> None:
         self.rate_hz = rate_hz
         self.attempt: RecordingAttempt | None = None
+        self.position: tuple[int, int] | None = None
+        """The visit sets this to the number of its present step, and the number of steps."""
         self._keys: deque[str] = deque(maxlen=32)
         self._gone = False
         self._withdrawn = False
@@ -61,30 +89,46 @@ class Line(ABC):
         withdrawn, self._withdrawn, self._committed = self._withdrawn, False, True
         return not withdrawn
 
+    def reopen(self) -> None:
+        """Let the person cancel again, because they are making another try."""
+        self._committed = False
+
     @abstractmethod
-    async def ask_consent(self) -> bool: ...
+    async def ask_consent(self, prompts: Sequence[str]) -> bool:
+        """Give the prompts, and ask for consent. This may raise `WantsToWithdrawError`."""
 
     @abstractmethod
     async def ask_to_keep(self) -> bool:
         """Ask whether the audio may be kept for training. The visit goes on either way."""
 
     @abstractmethod
-    async def instruct(self, prompts: Sequence[str]) -> None:
-        """Give the prompts, and return at the moment when the person should begin."""
+    async def ask(self, question: Question) -> list[str]:
+        """Return the keys of the options that the person chose, or none if they skipped it."""
 
     @abstractmethod
-    async def ask_to_wait(self) -> None:
-        """Say that the recording is over, and that an answer will follow."""
+    async def instruct(self, prompts: Sequence[str], may_skip: bool) -> bool:
+        """Give the prompts, and return True when the person should begin, or False if they skip."""
+
+    async def hand_over(self, code: str) -> None:  # noqa: B027
+        """Do what must come before a screening may count, such as to show its code."""
+
+    async def ask_to_wait(self) -> None:  # noqa: B027
+        """Say, while the screening is submitted, that an answer will follow."""
 
     @abstractmethod
-    async def conclude(self, prompts: Sequence[str], code: str | None) -> None: ...
+    async def conclude(self, ending: Ending) -> bool:
+        """Tell the ending, and return whether the person takes up its offer."""
+
+    @abstractmethod
+    async def ask_for_code(self) -> str:
+        """Return the twelve letters of a referral code, which the person keys in."""
 
     async def show_progress(self, attempt: RecordingAttempt) -> None:  # noqa: B027
         """Report on an attempt. `record` calls this at its start and about every `progress_s`."""
 
-    async def record(self, step: Step) -> RecordingAttempt:
+    async def record(self, step: Step, needs_voice: bool) -> RecordingAttempt:
         """Record one attempt at a step. A hang-up ends the attempt, which is still returned."""
-        attempt = self.attempt = RecordingAttempt(step, self.rate_hz)
+        attempt = self.attempt = RecordingAttempt(step, self.rate_hz, needs_voice)
         clock = asyncio.get_running_loop().time
         heard_s, heard_at = 0.0, clock()
         deadline = heard_at + 180  # ends an attempt on a line that sends samples very slowly

@@ -2,16 +2,15 @@
 
 import audioop
 import io
-import math
 import wave
 from bisect import bisect_left, insort
 from typing import Literal
 
 from epivox.streams.visit.script import Step
+from epivox.streams.visit.sound import FRAME_S, is_unlike_speech, level_dbfs
 
-Fault = Literal["silent", "clipped", "noisy", "interrupted", "short"]
+Fault = Literal["silent", "clipped", "noisy", "not_a_voice", "interrupted", "short"]
 
-FRAME_S = 0.04
 MAX_SILENCE_S = 8
 """An attempt ends after this long without speech."""
 
@@ -20,6 +19,7 @@ _LONGEST_OTHER_S = 12
 _CLOSING_PAUSE_S = 1.2
 _LOST_PACKETS_S = 0.5
 _JUDGED_AFTER_S = 10  # bad sound ends an attempt here, so nobody talks on in vain
+_VOICE_CHECKED_AT_S = 6  # of sound, not of the recording
 _AUDIBLE_DBFS = -55
 _ABOVE_NOISE_DB = 6
 _RANGE_DB = 30
@@ -28,21 +28,15 @@ _CLIPPED_PEAK = 32000  # mu-law stops at 32124
 _MAX_CLIPPED = {"speech": 0.25, "sentence": 0.25, "vowel": 0.5, "cough": 0.75}
 
 
-def level_dbfs(pcm: bytes) -> float:
-    """Return the level of 16-bit samples, without the DC offset that cheap sound cards add."""
-    power = audioop.rms(pcm, 2) ** 2 - audioop.avg(pcm, 2) ** 2
-    return 10 * math.log10(max(power, 0.1) / 32768**2)
-
-
 class RecordingAttempt:
     """An attempt is one try at one task, and decides by itself when it has finished.
 
-    Any sound well above the attempt's own noise counts as speech; a model decides later whether it
-    is a voice. Time is counted in samples, so a slow network and a fast replay give the same
-    result.
+    Any sound well above the attempt's own noise counts as speech. With `needs_voice`, free speech
+    ends early if it is plainly something else. Time is counted in samples, so a slow network and a
+    fast replay give the same result.
     """
 
-    def __init__(self, step: Step, rate_hz: int) -> None:
+    def __init__(self, step: Step, rate_hz: int, needs_voice: bool = False) -> None:
         self.step, self.rate_hz = step, rate_hz
         self.level_dbfs = -100.0
         self.finished = False
@@ -53,6 +47,8 @@ class RecordingAttempt:
         self._clipped = 0
         self._quiet_s = 0.0
         self._interrupted = False
+        self._voice_unchecked = needs_voice and step.task == "speech"
+        self._unlike_speech = False
         longest_s = _LONGEST_SPEECH_S if step.task == "speech" else _LONGEST_OTHER_S
         self._most_bytes = 2 * rate_hz * longest_s
 
@@ -128,7 +124,13 @@ class RecordingAttempt:
         if self.step.task != "speech":
             return speech_s >= self.step.wanted_s and self._quiet_s >= _CLOSING_PAUSE_S
         judged = len(self._levels) * FRAME_S >= _JUDGED_AFTER_S
-        return speech_s >= self.step.wanted_s or (judged and self._sound_fault() is not None)
+        if self._voice_unchecked and (speech_s >= _VOICE_CHECKED_AT_S or (judged and speech_s > 2)):
+            heard = bytes(self._pcm[: self._measured_bytes])
+            self._unlike_speech = is_unlike_speech(heard, self.rate_hz, self._threshold())
+            self._voice_unchecked = False
+        if self._unlike_speech or speech_s >= self.step.wanted_s:
+            return True
+        return judged and self._sound_fault() is not None
 
     def noise_and_signal(self) -> tuple[float, float]:
         """Estimate the levels of the background and of the voice, in dBFS.
@@ -148,4 +150,6 @@ class RecordingAttempt:
             return None
         if self._clipped * FRAME_S > _MAX_CLIPPED[self.step.task] * max(self.speech_s, 1):
             return "clipped"
-        return "noisy" if signal - noise < _MIN_SNR_DB else None
+        if signal - noise < _MIN_SNR_DB:
+            return "noisy"
+        return "not_a_voice" if self._unlike_speech else None

@@ -1,49 +1,18 @@
-"""A script says which tasks a visit asks for, and in which words."""
+"""A script says which questions and tasks a visit asks, and in which words."""
 
-import tomllib
 from collections.abc import Collection
-from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel
 
-from epivox.errors import InputError, validate
 from epivox.messages import ModelDescription, Task
+from epivox.streams.visit.prompts import Prompts
+from epivox.streams.visit.questions import QuestionName
 
-ENGLISH = Path(__file__).parent / "english"
+PATIENCE_S = 15.0
 
-_OPTIONAL = {"unconfirmed"}  # translations that were made for release 0.1.0 lack these
 _WANTED_S: dict[Task, float] = {"speech": 30, "sentence": 1.5, "vowel": 4, "cough": 0.4}
 _MARGIN = 1.25  # a model counts speech its own way, and may find less than an attempt does
-
-
-class Prompts(BaseModel, frozen=True, extra="forbid"):
-    """The prompts are the texts of one language, as a `prompts.toml` holds them."""
-
-    version: Literal[1]
-    language: str
-    spoken: dict[str, str]
-    screen: dict[str, str]
-    telephone: dict[str, str] = {}
-    """These texts are heard only by callers. They are used to synthesise the recordings."""
-
-
-def read_prompts(folder: Path) -> Prompts:
-    """Read a folder's `prompts.toml`.
-
-    A translation that lacks any text is refused, so that a person never meets two languages.
-    """
-    path = folder / "prompts.toml"
-    try:
-        prompts = validate(Prompts, tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: {error}") from None
-    english = prompts if folder == ENGLISH else read_prompts(ENGLISH)
-    for section in "spoken", "screen":
-        given = {key for key, text in getattr(prompts, section).items() if text.strip()}
-        if lacking := sorted(getattr(english, section).keys() - given - _OPTIONAL):
-            raise InputError(f"{path}: [{section}] lacks {', '.join(lacking)}")
-    return prompts
 
 
 class Step(BaseModel, frozen=True):
@@ -59,13 +28,34 @@ class Step(BaseModel, frozen=True):
 class Script(BaseModel, frozen=True):
     """A script holds all that a device needs to run a visit without the gateway."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     device: str
     region: str
     steps: list[Step]
     prompts: Prompts
+    other_languages: list[Prompts] = []
+    questions: list[QuestionName] = []
     ask_to_keep: bool = False
     """If true, the visit asks for a second consent, to keep the recordings for training."""
+    patience_s: float = PATIENCE_S
+    """A display asks whether the person is still there when a step has waited for this long."""
+
+    @property
+    def languages(self) -> list[Prompts]:
+        return [self.prompts, *self.other_languages]
+
+    def in_language(self, language: str) -> Self:
+        """Return the script of a visit in this language or, if it is not offered, in the first."""
+        prompts = next((one for one in self.languages if one.language == language), self.prompts)
+        questions = self.questions if prompts.is_full else []
+        update = {"prompts": prompts, "other_languages": [], "questions": questions}
+        return self.model_copy(update=update)
+
+    def as_version_1(self) -> dict[str, Any]:
+        """Return what a kiosk of release 0.1.0 can read: the tasks, in the first language."""
+        fields = self.model_dump(include={"device", "region", "steps", "ask_to_keep"})
+        prompts = self.prompts.model_dump(include={"language", "spoken", "screen", "telephone"})
+        return {"version": 1, **fields, "prompts": {"version": 1, **prompts}}
 
 
 def plan_steps(models: Collection[ModelDescription], trials: int) -> list[Step]:

@@ -3,10 +3,12 @@
 class Samples extends AudioWorkletProcessor {
   block = new Int16Array(2048);
   filled = 0;
+  started = false;
   energy = [0, 0];
 
   process([channels]) {
-    if (!channels.length) return true;
+    if (!channels.length) return !this.started; // a node ends with its recording
+    this.started = true;
     channels.slice(0, 2).forEach((samples, index) => {
       for (const sample of samples) this.energy[index] += sample * sample;
     });
