@@ -54,6 +54,7 @@ class ScreeningStatus(Receipt):
     advice: Outcome | None = Field(description="What to tell the person about the recordings.")
     parts: dict[Part, PartAdvice] = Field(description="What to tell them about each part.")
     rejected: str | None
+    language: str | None = Field(description="The one in which consent was given, if known.")
 
 
 class HeartbeatRequest(BaseModel):
@@ -135,6 +136,7 @@ def gateway_routes(intake: Intake) -> APIRouter:
             advice=advice.recording,
             parts=advice.parts,
             rejected=result.rejected,
+            language=result.language,
         )
 
     @router.head("/v1/screenings/{screening_id}")
