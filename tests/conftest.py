@@ -124,6 +124,7 @@ def _forget_sounds(request):
 def browser():
     """While Playwright runs, its event loop stops `asyncio.run` in the same thread."""
     flags = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    flags += ["--use-fake-device-for-media-stream"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program("chromium"), args=flags)
 

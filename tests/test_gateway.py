@@ -55,7 +55,7 @@ def test_a_screening_is_pending_and_then_done(gateway):
     receipt = gateway.post().json()
     path = f"/v1/screenings/{receipt['id']}"
     pending = {**receipt, "status": "pending", "results": [], "advice": None, "rejected": None}
-    assert gateway.client.get(path).json() == pending | {"language": None}
+    assert gateway.client.get(path).json() == pending | {"language": None, "parts": {}}
     gateway.spool.drain(gateway.scorer.handle)
     done = gateway.client.get(path).json()
     assert (done["status"], done["results"][0]["outcome"]) == ("done", "unusable")

@@ -59,6 +59,12 @@ def write_tones(folder, source=ENGLISH, version=2, amplitude=0.3):
     return folder
 
 
+def keyed_in(code):
+    """Return the keys that spell a referral code, as the prompts explain them."""
+    keypad = ["2ABC", "3DEF", "4GHI", "5JKL", "6MNO", "7PQRS", "8TUV", "9WXYZ"]
+    return "".join(f"{key[0]}{key.index(one)}" for one in code for key in keypad if one in key)
+
+
 def narrowband(pcm):
     return soxr.resample(pcm, RATE_HZ, 8000).tobytes()
 

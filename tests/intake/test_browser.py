@@ -1,3 +1,5 @@
+"""These visits use a site's own prompts in format 1, which have no questions."""
+
 from contextlib import contextmanager
 
 import pytest
@@ -38,14 +40,17 @@ def test_a_person_is_screened_by_keyboard_alone(service, link, browser, speech, 
             page.keyboard.press("Tab")
             expect(page.get_by_role("button", name=button)).to_be_focused()
             page.keyboard.press("Enter")
+        page.get_by_text("Thank you. One moment").wait_for(timeout=90_000)
+        page.keyboard.press("Tab")
+        page.keyboard.press("Enter")
         expect(page.get_by_text("If you feel unwell")).to_be_visible(timeout=90_000)
         assert page.evaluate("document.documentElement.scrollWidth") == 320
         shown = page.locator("#code").inner_text()
-        capture = eventually(lambda: service.store.heartbeats.get("browser")).capture
         page.get_by_role("button", name="Finish").click()
         expect(page.get_by_role("button", name="Begin")).to_be_visible()
         assert shown not in page.content()
         assert not faults
+        capture = eventually(lambda: service.store.heartbeats.get("browser")).capture
 
     for processing in "echoCancellation", "noiseSuppression", "autoGainControl":
         assert capture[processing] == "false"
@@ -59,8 +64,10 @@ def test_a_denied_microphone_and_a_bad_link_are_explained(service, link, browser
         page.goto(link)
         page.get_by_role("button", name="Begin").click()
         page.get_by_role("button", name="I agree").click()
+        page.get_by_role("button", name="Start recording").click()
         expect(page.get_by_role("alert")).to_contain_text("may not use the microphone")
 
         page.goto(f"{service.gateway}/kiosk#token=guess")
+        page.reload()
         page.get_by_role("button", name="Begin").click()
         expect(page.get_by_role("alert")).to_contain_text("not linked")

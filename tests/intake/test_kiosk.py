@@ -5,8 +5,7 @@ import signal
 import subprocess
 import threading
 import time
-from contextlib import contextmanager, suppress
-from ctypes.util import find_library
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from types import SimpleNamespace
 
@@ -22,62 +21,21 @@ from epivox.messages import Screening, referral_code
 from epivox.store.sqlite import SqliteStore
 from epivox.streams.kiosk import capture
 from epivox.streams.kiosk.outbox import Outbox
+from tests.intake.callers import keyed_in
+from tests.intake.sites import Cable
 from tests.support.builders import screening, wav
 from tests.support.deployments import SingleMachine
-from tests.support.programs import EPIVOX, Process, clean_env, epivox, eventually, missing, program
-
-
-class VirtualMicrophone(Process):
-    """A private PulseAudio, whose only input hears what is played into it."""
-
-    def __init__(self, folder):
-        if not find_library("portaudio"):
-            missing("PortAudio")
-        (folder / "asound.conf").write_text("pcm.!default { type pulse }")
-        env = {
-            "PULSE_SERVER": f"unix:{folder}/native",
-            "ALSA_CONFIG_PATH": f"{folder}/asound.conf",
-            "HOME": str(folder),
-            "XDG_RUNTIME_DIR": str(folder),
-        }
-        options = "-n --daemonize=no --exit-idle-time=-1 --use-pid-file=no --disable-shm=yes -L"
-        module = f"module-native-protocol-unix socket={folder}/native auth-anonymous=1"
-        command = [program("pulseaudio"), *options.split(), module]
-        super().__init__(command, folder / "log", lambda _: (folder / "native").exists(), env)
-
-    def pactl(self, *args):
-        subprocess.run([program("pactl"), *args], env=clean_env(**self.env), check=True)
-
-    def plug_in(self):
-        self.pactl("load-module", "module-null-sink", "rate=44100", "channels=1", "norewinds=1")
-
-    def unplug(self):
-        self.pactl("unload-module", "module-null-sink")
-
-    @contextmanager
-    def hearing(self, samples):
-        path = self.log.with_name("sound.wav")
-        path.write_bytes(wav(samples))
-        with subprocess.Popen(["paplay", path], env=clean_env(**self.env)) as player:
-            yield
-            player.kill()
-
-
-@pytest.fixture
-def microphone(tmp_path_factory):
-    with VirtualMicrophone(tmp_path_factory.mktemp("mic")) as microphone:
-        microphone.plug_in()
-        yield microphone
+from tests.support.programs import EPIVOX, clean_env, epivox, eventually
 
 
 class Kiosk:
     """`epivox kiosk` in a terminal."""
 
-    def __init__(self, folder, env):
+    def __init__(self, folder, env, command=EPIVOX):
         self._terminal, far_end = pty.openpty()
         self.popen = subprocess.Popen(
-            [*EPIVOX, "kiosk", "--data", folder],
-            env=clean_env(COLUMNS="200", **env),
+            [*command, "kiosk", "--data", folder],
+            env=clean_env(COLUMNS="200", LINES="50", **env),
             **dict.fromkeys(["stdin", "stdout", "stderr"], far_end),
         )
         os.close(far_end)
@@ -170,6 +128,53 @@ def test_a_visit_survives_a_lost_gateway_a_lost_microphone_and_a_restart(
                 kiosk.sees("Begin")
                 eventually(lambda: heartbeat(backlog=0))
                 assert machine.counts("north")["screened"] == 1
+
+
+def test_a_person_answers_in_their_language_and_withdraws_by_keypad(
+    site, microphone, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(site.intake, "patience_s", 90)
+    token, region = site.add_device()
+    env = microphone.env | {"EPIVOX_URL": site.gateway, "EPIVOX_TOKEN": token}
+    with Kiosk(tmp_path, env) as kiosk:
+        kiosk.sees(r"\[2\] Español", then="2")
+        for text, keys in ("Acepto", "1"), ("edad", "2"), ("sexo", "1"), ("Fiebre", "16"):
+            kiosk.sees(text, then=keys)
+        kiosk.sees(r"\* Fiebre(?s:.*)\* Pérdida", then="\n")
+        for text, keys in ("Paso 4 de 5", "\n"), ("Paso 5 de 5", "\n"), ("Gracias", "1"):
+            kiosk.sees(text, then=keys)
+        kiosk.sees(r"\(!\) Sus respuestas se parecen(?s:.*)█")
+        code = kiosk.sees(r"\w{4}-\w{4}-\w{4}", then="1")
+        assert site.results(region)[code].language == "es"
+
+        kiosk.sees(r"\[0\] Erase", then="0")
+        kiosk.sees(r"^(?s:(?!.*\[0\]).*)\[1\] English", then="1")
+        kiosk.sees("two keys", then=f"z\n{keyed_in(code)}")
+        kiosk.sees("has been erased")
+    assert not site.counts(region, "symptoms")
+
+
+def test_a_released_kiosk_works_and_a_new_one_takes_over_its_folder(
+    site, released, microphone, speech, tmp_path
+):
+    token, region = site.add_device()
+    with closing(Cable(site.port)) as cable:
+        env = microphone.env | {"EPIVOX_URL": cable.url, "EPIVOX_TOKEN": token}
+        with Kiosk(tmp_path, env, released) as kiosk:
+            kiosk.sees("Begin", then="1")
+            kiosk.sees("I agree", then="1")
+            kiosk.sees("Start recording", then="1")
+            with microphone.hearing(speech):
+                kiosk.sees("cough three times")
+            cable.loses = lambda _: not cable.cut()
+            kiosk.sees("Start recording", then="1")
+            with microphone.hearing(speech[:RATE_HZ]):
+                code = kiosk.sees(r"\w{4}-\w{4}-\w{4}")
+        with Kiosk(tmp_path, env) as kiosk:
+            kiosk.sees("Begin(?s:.*)1 waiting")
+            cable.loses = lambda _: False
+            kiosk.sees("Español")
+            eventually(lambda: code in site.results(region))
 
 
 def similarity(recording, part):

@@ -1,6 +1,5 @@
 import asyncio
 import re
-import shutil
 
 import numpy as np
 import pytest
@@ -8,13 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from epivox.audio import RATE_HZ
-from epivox.audio.codec import decode
-from epivox.errors import InputError, UnavailableError
-from epivox.messages import MAX_RECORDINGS, MAX_SECONDS
-from epivox.streams.visit.flow import Submitted, run_visit
+from epivox.audio.codec import decode, read_audio
+from epivox.errors import UnavailableError
+from epivox.messages import MAX_RECORDINGS, MAX_SECONDS, Answers
+from epivox.streams.visit.advice import Advice, Judgement, PartAdvice, advise
+from epivox.streams.visit.flow import run_visit
 from epivox.streams.visit.line import Line
+from epivox.streams.visit.prompts import english
 from epivox.streams.visit.recording_attempt import RecordingAttempt
-from epivox.streams.visit.script import ENGLISH, Script, Step, plan_steps, read_prompts
+from epivox.streams.visit.script import Script, Step, plan_steps
+from epivox.streams.visit.submitter import Submitted
 from tests.support.builders import hiss
 
 SPEECH = Step(task="speech", wanted_s=30, least_s=5)
@@ -36,13 +38,19 @@ def attempt_of(samples, step=SPEECH):
 
 
 class Person(Line):
-    """Makes one sound for each attempt, and hangs up when there is none left."""
+    """Makes one sound for each attempt, and hangs up when a sound ends before its attempt.
 
-    def __init__(self, *sounds, consents=True):
+    A sound of None skips the step. `keys` answers the questions, and `offers` are taken up in turn.
+    """
+
+    submits_on_leaving = True
+
+    def __init__(self, *sounds, consents=True, keys=(), offers=()):
         super().__init__(RATE_HZ)
         self.sounds, self.consents, self.told = list(sounds), consents, []
+        self.keys, self.offers = list(keys), list(offers)
 
-    async def ask_consent(self):
+    async def ask_consent(self, prompts):
         self.hear(bursts(80).tobytes())
         return self.consents
 
@@ -50,9 +58,19 @@ class Person(Line):
         self.told.append("keep")
         return True
 
-    async def instruct(self, prompts):
+    async def ask(self, question):
+        return list(self.keys.pop(0))
+
+    async def instruct(self, prompts, may_skip):
         self.check()
         self.told.append(" ".join(prompts))
+        if isinstance(self.sounds[0], str):
+            self.press(self.sounds.pop(0))
+            self.check()
+        return self.sounds[0] is not None or bool(self.sounds.pop(0))
+
+    async def record(self, step, needs_voice):
+        return await super().record(step, needs_voice=False)  # a steady tone is unlike speech
 
     async def show_progress(self, attempt):
         self.hear(self.sounds.pop(0).tobytes())
@@ -62,33 +80,55 @@ class Person(Line):
     async def ask_to_wait(self):
         self.press("*")  # too late to withdraw
 
-    async def conclude(self, prompts, code):
-        self.told.append((*prompts, code))
+    async def conclude(self, ending):
+        self.told.append((*ending.prompts, ending.code))
+        return bool(self.offers) and self.offers.pop(0) == ending.offer
+
+    async def ask_for_code(self):
+        raise AssertionError("nobody came to withdraw")
 
 
 class Submitter:
-    def __init__(self, answer="not_flagged", failure=None):
-        self.recordings, self._answer, self._failure = [], answer, failure
-        self.training_consent = False
+    """It stands for every submitter of a visit, and holds what counts at its end."""
 
-    async def submit(self, recordings, training_consent):
+    referral_code = "CODE"
+
+    def __init__(self, advice=None, failure=None, confirmed=True):
+        self.recordings, self.answers, self.training_consent = [], None, False
+        self._advice, self._failure, self._confirmed = advice or Advice(), failure, confirmed
+
+    async def submit(self, recordings, training_consent, answers, language):
+        assert self.answers is None, "an earlier try still counts"
         self.training_consent = training_consent
         if self._failure:
             raise self._failure
         self.recordings = [(one.task, decode(one.audio, max_seconds=99)) for one in recordings]
-        return Submitted("CODE")
+        self.answers = answers
+        return Submitted("CODE", self._confirmed)
 
-    async def answer(self):
-        return self._answer
+    async def advice(self):
+        return self._advice
+
+    async def withdraw(self, code):
+        self.recordings, self.answers = [], None
+        return "erased"
+
+
+def submitted(person, steps=(SPEECH,), questions=(), **options):
+    submitter = Submitter(**options)
+    script = Script(device="d", region="r", steps=steps, prompts=english(), questions=questions)
+    asyncio.run(run_visit(person, script, lambda: submitter))
+    assert "keep" not in person.told
+    assert not submitter.training_consent
+    return submitter
 
 
 def visit(person, steps=(SPEECH,), **options):
-    submitter = Submitter(**options)
-    script = Script(device="d", region="r", steps=list(steps), prompts=read_prompts(ENGLISH))
-    asyncio.run(run_visit(person, script, submitter))
-    assert "keep" not in person.told
-    assert not submitter.training_consent
-    return submitter.recordings
+    return submitted(person, steps, **options).recordings
+
+
+def about_the_voice(outcome, cause=None):
+    return Advice(recording=outcome, parts={"voice": PartAdvice(outcome=outcome, cause=cause)})
 
 
 @pytest.mark.parametrize(("off_s", "seconds"), [(0.08, 36), (0.2, 45)])
@@ -159,7 +199,8 @@ def test_attempts_at_speech_add_up_and_bad_ones_are_dropped():
 def test_three_bad_tries_end_a_task():
     person = Person(*[0 * hiss(9)] * 4)
     assert not visit(person)
-    assert person.told == ["speech", *["silent speech"] * 2, ("unusable", "symptoms", None)]
+    ending = "voice_unusable", "silent", "nothing_kept", "symptoms", None
+    assert person.told == ["speech", *["silent speech"] * 2, ending]
 
 
 @pytest.mark.parametrize(("seconds", "kept"), [(8, 0), (12, 1)])
@@ -205,8 +246,9 @@ def test_the_steps_are_what_the_models_ask_for(screener):
 @pytest.mark.parametrize(
     ("options", "told"),
     [
-        ({"answer": "flagged"}, ("flagged", "symptoms", "CODE")),
-        ({"answer": "received"}, ("received", "symptoms", "CODE")),
+        ({"advice": about_the_voice("flagged")}, ("voice_flagged", "get_test", "symptoms", "CODE")),
+        ({}, ("voice_received", "symptoms", "CODE")),
+        ({"confirmed": False}, ("unconfirmed", "symptoms", "CODE")),
         ({"failure": UnavailableError("disk")}, ("failed", "symptoms", None)),
     ],
 )
@@ -217,13 +259,70 @@ def test_everyone_is_told_to_act_on_symptoms(options, told):
 
 
 def test_the_wording_neither_diagnoses_nor_clears():
-    spoken = read_prompts(ENGLISH).spoken
-    assert not re.search(r"covid|you have|clear|healthy|negative", " ".join(spoken.values()), re.I)
+    spoken = english().spoken
+    assert not re.search(
+        r"covid|you have (a|an|the) |clear|healthy|negative", " ".join(spoken.values()), re.I
+    )
     assert "real test" in spoken["flagged"]
+    assert "real test" in spoken["get_test"]
 
 
-def test_a_translation_must_be_whole(tmp_path):
-    path = shutil.copy(ENGLISH / "prompts.toml", tmp_path / "prompts.toml")
-    path.write_text(path.read_text().replace("\nsymptoms =", "\nsymptom ="))
-    with pytest.raises(InputError, match=r"\[spoken\] lacks symptoms"):
-        read_prompts(tmp_path)
+@pytest.mark.parametrize("sounds", [[None], [0 * hiss(9)] * 3], ids=["skipped", "unusable"])
+def test_answers_count_without_a_recording(sounds):
+    person = Person(*sounds, keys=["4", "", "21"])
+    sent = submitted(person, questions=["age", "sex", "symptoms"])
+    assert sent.answers == Answers(age_band="65+", symptoms=["fever", "cough"])
+    assert not sent.recordings
+    assert person.told[-1][-3:] == ("answers_received", "symptoms", "CODE")
+
+
+@pytest.mark.parametrize(("on_a_telephone", "counts"), [(True, True), (False, False)])
+def test_leaving_submits_only_on_a_telephone(on_a_telephone, counts):
+    person = Person(bursts(80)[: 12 * RATE_HZ], None, keys=["0"])
+    person.submits_on_leaving = on_a_telephone
+    assert bool(submitted(person, [SPEECH, VOWEL], ["symptoms"]).answers) == counts
+
+
+@pytest.mark.parametrize(("second", "kept"), [(bursts(80, off_s=0.2), 1), ("*", 0)])
+def test_another_try_replaces_the_screening_and_a_cancel_erases_it(second, kept):
+    person = Person(bursts(80), second, offers=["try_again"])
+    assert len(visit(person, advice=about_the_voice("unusable", "not_a_voice"))) == kept
+    assert person.told[1] == ("voice_unusable", "not_a_voice", "symptoms", "CODE")
+    assert not person.sounds
+
+
+def test_each_part_is_advised_by_its_own_trusted_models(screener):
+    voice = screener.description
+    cough = voice.model_copy(update={"min_seconds": {"cough": 1}, "asks": ["cough"]})
+    answers = voice.model_copy(update={"min_seconds": {}, "asks": [], "takes_symptoms": True})
+    fusion = voice.model_copy(update={"takes_symptoms": True})
+
+    def told(*judged):
+        advice = advise(
+            [
+                Judgement(model, [*model.asks, "symptoms"][0], model.verdict(*verdict), trusted)
+                for model, trusted, *verdict in judged
+            ]
+        )
+        return advice.recording, {k: one.cause or one.outcome for k, one in advice.parts.items()}
+
+    assert told((answers, True, 99), (voice, True, -99), (cough, False, 99)) == (
+        "not_flagged",
+        {"answers": "flagged", "voice": "not_flagged", "cough": None},
+    )
+    assert told((fusion, True, 99)) == (None, {"whole": "flagged"})
+    sneezes = None, "no cough: the sound is mostly noise, music or something else"
+    assert told((cough, False, *sneezes), (voice, True, None, "silent")) == (
+        "unusable",
+        {"cough": "not_a_cough", "voice": "silent"},
+    )
+
+
+def test_real_voices_pass_the_check_for_other_sounds(corpora):
+    step = Step(task="speech", wanted_s=12.5, least_s=3)
+    paths = sorted(corpora.glob("pvqd/audio/*-speech.opus"))[::8]
+    assert paths
+    for path in paths:
+        attempt = RecordingAttempt(step, RATE_HZ, needs_voice=True)
+        attempt.add(read_audio(path).tobytes())
+        assert attempt.fault != "not_a_voice"

@@ -30,7 +30,7 @@ from tests.support.deployments import Cluster, SingleMachine, bearer
 from tests.support.programs import EPIVOX, clean_env, epivox, eventually, redis_server
 from tests.surveillance.agency import FLAG, Agency, ago
 
-ADDED_OR_CHANGED = {"new", "advice", "gives_prevalence", "trusted", "language"}
+ADDED_OR_CHANGED = {"new", "advice", "gives_prevalence", "trusted", "language", "parts"}
 ADDED_OR_CHANGED |= {
     name + end for name in ("ili", "ari") for end in ("", "_count", "_low", "_high")
 }

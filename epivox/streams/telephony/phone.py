@@ -75,11 +75,13 @@ class PhoneLine(Line):
 
     async def ask(self, question: Question) -> list[str]:
         """Read out the options. Silence skips the question, or ends a list of several."""
-        menu = [question.prompt, *["several_keys"] * question.several]
+        menu = ["several_keys"] if question.several else []
         for number, option in question.keys.items():
             menu += [option, f"press_{number}"]
         choices, chosen = {*question.keys, SKIP}, set[str]()
         self._keys.clear()
+        # A hash that follows the last answer, by habit, must not skip this question.
+        await self._say([question.prompt], lambda: self._has_key(question.keys))
         key = await self._ask([*menu, "skip_keys"], choices)
         while key and key != SKIP:
             if not question.several or (key == NONE and not chosen):

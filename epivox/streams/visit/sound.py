@@ -3,13 +3,16 @@
 import audioop
 import math
 from itertools import pairwise
-from statistics import median
+from statistics import mean, median, quantiles
 
 FRAME_S = 0.04
 
 _LOW_BAND_HZ = 500
 _LEAST_CHANGE_DB = 1.1
-_LEAST_LOW_BAND_DB = -9
+_MOST_FALLING = 0.7
+_LEAST_LOW_BAND_DB = -7
+_LOUD_RANGE_DB = 9
+_LEAST_FRAMES = 10
 
 
 def level_dbfs(pcm: bytes) -> float:
@@ -21,21 +24,25 @@ def level_dbfs(pcm: bytes) -> float:
 def is_unlike_speech(pcm: bytes, rate_hz: int, threshold_dbfs: float) -> bool:
     """Return whether the frames above the threshold are plainly something other than talking.
 
-    The level of speech changes from frame to frame, while music holds its notes. Much of its power
-    is low in pitch, while a cry or a bark has little there. A model makes the finer judgement.
+    Speech changes its level from frame to frame, rises about as often as it falls, and has vowels
+    with much power at a low pitch. Music holds its notes or lets them die away, and a cry or a bark
+    is high. A model makes the finer judgement.
     """
     size = 2 * round(rate_hz * FRAME_S)
     starts, low = range(0, len(pcm) - size + 1, size), _low_band(pcm, rate_hz)
     levels = [level_dbfs(pcm[start : start + size]) for start in starts]
-    changes = [abs(b - a) for a, b in pairwise(levels) if min(a, b) >= threshold_dbfs]
+    changes = [b - a for a, b in pairwise(levels) if min(a, b) >= threshold_dbfs]
+    if len(changes) < _LEAST_FRAMES:
+        return False
+    loud_dbfs = sorted(levels)[-_LEAST_FRAMES] - _LOUD_RANGE_DB
     low_shares = [
         level_dbfs(low[start : start + size]) - level
         for start, level in zip(starts, levels, strict=True)
-        if level >= threshold_dbfs
+        if level >= loud_dbfs
     ]
-    return bool(changes) and (
-        median(changes) < _LEAST_CHANGE_DB or median(low_shares) < _LEAST_LOW_BAND_DB
-    )
+    holds = median(map(abs, changes)) < _LEAST_CHANGE_DB
+    dies_away = mean(change < 0 for change in changes) > _MOST_FALLING
+    return holds or dies_away or quantiles(low_shares, n=10)[-1] < _LEAST_LOW_BAND_DB
 
 
 def _low_band(pcm: bytes, rate_hz: int) -> bytes:
