@@ -1,6 +1,8 @@
 """How often the recording flow would turn real recordings down, and how it counts their speech.
 
-python benchmarks/recording_attempts.py MANIFEST...
+python benchmarks/recording_attempts.py MANIFEST_OR_SOUND...
+
+A sound file, such as music, is repeated for a minute and offered as speech.
 """
 
 import sys
@@ -16,7 +18,13 @@ from epivox.streams.visit.recording_attempt import RecordingAttempt
 from epivox.streams.visit.script import Step
 from epivox.tables import Columns, read_table
 
-for manifest in map(Path, sys.argv[1:]):
+paths = list(map(Path, sys.argv[1:]))
+for path in (one for one in paths if one.suffix != ".csv"):
+    attempt = RecordingAttempt(Step(task="speech", wanted_s=12.5, least_s=3), RATE_HZ, True)
+    attempt.add(np.resize(read_audio(path), 60 * RATE_HZ).tobytes())
+    print(f"{path.name}: {attempt.fault or 'kept'} after {attempt.seconds:.0f} s")
+
+for manifest in (one for one in paths if one.suffix == ".csv"):
     faults, ratios = defaultdict(Counter), defaultdict(list)
     for _, row in read_table(manifest).rows(Columns({"path": (), "task": ()})):
         task, pcm = row["task"], read_audio(manifest.parent / row["path"])

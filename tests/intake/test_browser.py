@@ -59,9 +59,9 @@ def test_a_person_is_screened_by_keyboard_alone(service, link, browser, speech, 
     assert results[shown].entries[0].cell.channel == "browser"
 
 
-def test_a_denied_microphone_and_a_bad_link_are_explained(service, link, browser):
+def test_a_denied_microphone_and_a_bad_link_are_explained(service, browser):
     with with_microphone(browser, "--deny-permission-prompts") as page:
-        page.goto(link)
+        page.goto(f"{service.gateway}/kiosk#token={service.line_token}")
         page.get_by_role("button", name="Begin").click()
         page.get_by_role("button", name="I agree").click()
         page.get_by_role("button", name="Start recording").click()

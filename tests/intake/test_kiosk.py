@@ -138,7 +138,7 @@ def test_a_person_answers_in_their_language_and_withdraws_by_keypad(
     env = microphone.env | {"EPIVOX_URL": site.gateway, "EPIVOX_TOKEN": token}
     with Kiosk(tmp_path, env) as kiosk:
         kiosk.sees(r"\[2\] Español", then="2")
-        for text, keys in ("Acepto", "1"), ("edad", "2"), ("sexo", "1"), ("Fiebre", "16"):
+        for text, keys in ("Acepto", "1"), ("Qué edad", "2"), ("sexo", "1"), ("Fiebre", "16"):
             kiosk.sees(text, then=keys)
         kiosk.sees(r"\* Fiebre(?s:.*)\* Pérdida", then="\n")
         for text, keys in ("Paso 4 de 5", "\n"), ("Paso 5 de 5", "\n"), ("Gracias", "1"):
@@ -227,5 +227,5 @@ def test_the_outbox_keeps_times_sets_refusals_aside_and_is_bounded(service, spee
     outbox.deliver({"backlog": 2, "level_dbfs": None})
     assert (outbox.waiting.waiting(), outbox.backlog) == (0, 1)
     assert outbox.has_room(RATE_HZ)
-    [entry] = eventually(lambda: service.store.results.get(good.key).entries)
+    [entry] = eventually(lambda: service.store.results.get(good.key)).entries
     assert entry.cell.day == then.date().isoformat()

@@ -4,14 +4,19 @@ import re
 import shutil
 
 import pytest
+from fastapi.testclient import TestClient
 
+from epivox.cli.gateway import ways_in
+from epivox.cli.settings import Settings
 from epivox.errors import InputError
 from epivox.streams.visit.keypad import SPELLING
 from epivox.streams.visit.prompt_files import NotRecordedError, find_prompt_files
 from epivox.streams.visit.prompts import ENGLISH, SPANISH, english, read_languages, read_prompts
 from epivox.streams.visit.questions import QUESTIONS
 from epivox.streams.visit.script import Script
+from epivox.web import create_app
 from tests.intake.callers import write_tones
+from tests.support.deployments import bearer
 from tests.support.programs import epivox
 
 
@@ -106,3 +111,19 @@ def test_a_site_lists_its_languages(tones):
     for listed, cause in (["fr"], "neither en, es nor a folder"), (["en", str(tones)], "twice"):
         with pytest.raises(InputError, match=cause):
             read_languages(None, listed)
+
+
+@pytest.mark.parametrize(
+    ("settings", "questions"),
+    [
+        ({}, ["age", "sex", "symptoms"]),
+        ({"ask_sex": False}, ["age", "symptoms"]),
+        ({"ask_age": False, "ask_symptoms": False}, ["sex"]),
+    ],
+)
+def test_a_site_switches_each_question_off(site, settings, questions):
+    routes = ways_in(Settings(languages="en,es", **settings), site.store, site.spool)
+    client = TestClient(create_app(*routes), headers=bearer(site.add_device()[0]))
+    script = Script(**client.get("/v1/script?version=2").json())
+    assert script.questions == questions
+    assert [one.name for one in script.languages] == ["English", "Español"]

@@ -1,5 +1,6 @@
 """What goes wrong at a tablet in a public place, in Chromium."""
 
+import base64
 import io
 import time
 from contextlib import closing
@@ -15,6 +16,7 @@ from epivox.audio import RATE_HZ
 from epivox.audio.codec import read_audio
 from epivox.client import Client
 from epivox.streams.visit import flow
+from epivox.streams.visit.prompts import ENGLISH
 from tests.intake.sites import Cable
 from tests.intake.visitors import CODE, SOON_MS, Visitor
 from tests.support.programs import eventually
@@ -174,6 +176,7 @@ def test_a_silent_cough_is_named_beside_the_voice(visitor, speech):
     ("pattern", "early"),
     [
         ("music/Kevin*.ogg", True),
+        ("music/Karissa*.ogg", False),
         ("noise/baby_cry-*", True),
         ("noise/dog_bark-1-30344*", True),
         ("noise/person_sneeze-*", False),
@@ -325,12 +328,22 @@ def test_the_language_is_chosen_first_and_recorded_with_the_consent(site, visito
 
 
 def test_pages_are_read_aloud_until_the_visit_ends(visitor):
-    visitor.tap("English")
-    with visitor.page.expect_response("**/sounds/en/consent") as reply:
-        visitor.tap("Read aloud")
-    assert reply.value.ok
-    with visitor.page.expect_request("**/sounds/en/age_0_17"):  # the question has been played
-        visitor.tap("I agree")
+    visitor.page.evaluate("""() => {
+        const play = Audio.prototype.play;
+        window.played = [];
+        Audio.prototype.play = function () {
+            return play.call(this).then(() => played.push(this.src.split(",")[1]));
+        };
+    }""")
+
+    def hears(prompt):
+        sound = base64.b64encode((ENGLISH / f"{prompt}.opus").read_bytes()).decode()
+        visitor.page.wait_for_function("(sound) => played.includes(sound)", arg=sound)
+
+    visitor.tap("English", "Read aloud")
+    hears("consent")
+    visitor.tap("I agree")
+    hears("age_0_17")  # the question has been played to its end
     visitor.tap("Cancel and erase", "Finish", "English")
     expect(visitor.button("Read aloud")).to_have_attribute("aria-pressed", "false")
 

@@ -4,7 +4,9 @@ The browser only draws pages and sends samples. The visit itself runs here, over
 """
 
 import asyncio
+import base64
 import json
+import mimetypes
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -31,8 +33,8 @@ from epivox.streams.visit.script import Script
 
 _FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir()}
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; "
-    "base-uri 'none'; form-action 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src data:; media-src data:; "
+    "frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
     "Cache-Control": "no-cache",
 }
 _SHOWN = "="  # the page presses this key once it has drawn a code
@@ -80,6 +82,11 @@ class _BrowserLine(DisplayLine):
         await sockets.send(self._socket, json.dumps(fields))
 
 
+def _data_url(path: Path) -> str:
+    kind = mimetypes.guess_type(path)[0] or "application/octet-stream"
+    return f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
+
+
 def browser_routes(intake: Intake, recordings: Mapping[str, Mapping[str, Path]]) -> APIRouter:
     """Build the routes. `recordings` holds the files of the spoken prompts, by language and key."""
     router = APIRouter()
@@ -112,11 +119,10 @@ def browser_routes(intake: Intake, recordings: Mapping[str, Mapping[str, Path]])
             "reply_s": intake.patience_s * TIME_TO_REPLY,
         }
 
-    @router.get("/kiosk/sounds/{language}/{key}", include_in_schema=False)
-    def sound(language: str, key: str) -> FileResponse:
-        if not (path := recordings.get(language, {}).get(key)):
-            raise HTTPException(404)
-        return FileResponse(path, headers=_HEADERS)
+    @router.get("/kiosk/sounds/{language}", include_in_schema=False)
+    def sounds(language: str) -> dict[str, str]:
+        """Return all recordings at once, so that no proxy's log shows which result was read out."""
+        return {key: _data_url(path) for key, path in recordings.get(language, {}).items()}
 
     @router.get("/kiosk/{name}", include_in_schema=False)
     def static(name: str) -> FileResponse:

@@ -107,6 +107,7 @@ class Intake:
             prompts=self.languages[0],
             other_languages=list(self.languages[1:]),
             questions=questions,
+            answers_suffice=any(model.is_symptoms_only for model in models),
             patience_s=self.patience_s,
             ask_to_keep=self.ask_to_keep,
         )

@@ -12,6 +12,7 @@ MAX_TRIES = 3
 
 @dataclass
 class Draft:
+    script: Script
     answers: Answers = NO_ANSWERS
     may_keep: bool = False
     recordings: dict[Task, list[Recording]] = field(default_factory=dict)
@@ -26,12 +27,13 @@ class Draft:
 
     @property
     def can_count(self) -> bool:
-        return bool(self.recordings) or self.answers.symptoms is not None
+        answered = self.answers.symptoms is not None
+        return bool(self.recordings) or (answered and self.script.answers_suffice)
 
     def parts(self, advice: Advice) -> dict[Part, PartAdvice]:
         """Add to the models' advice the parts that they did not get, or gave no word on."""
         given: list[Part] = [*map(part_of, self.recordings)]
-        if self.answers.symptoms is not None:
+        if self.answers.symptoms is not None and self.can_count:
             given.append("answers")
         parts = {
             part_of(task): PartAdvice(outcome="unusable", cause=fault)
@@ -42,7 +44,7 @@ class Draft:
             parts |= dict.fromkeys(given, PartAdvice(outcome=None))
         return parts | advice.parts
 
-    async def record(self, line: Line, script: Script, step: Step) -> None:
+    async def record(self, line: Line, step: Step) -> None:
         """Record one step in up to `MAX_TRIES` attempts, and keep what is usable.
 
         Short attempts at free speech add up. For any other task, a short attempt is kept only if
@@ -53,13 +55,13 @@ class Draft:
         good, fallback, fault = 0, None, None
         try:
             for tries_left in reversed(range(MAX_TRIES)):
-                may_skip = script.prompts.is_full and (self.can_count or bool(kept))
+                may_skip = self.script.prompts.is_full and (self.can_count or bool(kept))
                 if not await line.instruct([*advice, step.task], may_skip):
                     return
                 # The last try is left to the models, so that no unusual voice is turned away.
                 attempt = await line.record(step, needs_voice=tries_left > 0)
                 fault = attempt.fault
-                advice = [script.prompts.nearest(fault or "again")]
+                advice = [self.script.prompts.nearest(fault or "again")]
                 if not attempt.usable:
                     continue
                 recording = Recording(task=step.task, audio=attempt.wav())

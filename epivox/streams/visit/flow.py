@@ -64,7 +64,7 @@ async def _erase(submitter: Submitter, code: str) -> str:
 class _Visit:
     def __init__(self, line: Line, script: Script, new_submitter: Callable[[], Submitter]) -> None:
         self._line, self._script, self._new_submitter = line, script, new_submitter
-        self._draft = Draft()
+        self._draft = Draft(script)
         self._consented = False
         self._submitted: Submitter | None = None
         """This sent the screening that counts now. Another try puts a new one in its place."""
@@ -110,7 +110,7 @@ class _Visit:
     async def _record(self, steps: list[Step], steps_before: int) -> None:
         for number, step in enumerate(steps, steps_before + 1):
             self._line.position = number, steps_before + len(steps)
-            await self._draft.record(self._line, self._script, step)
+            await self._draft.record(self._line, step)
         self._line.position = None
 
     async def _submit(self) -> str | None:

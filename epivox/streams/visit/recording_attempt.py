@@ -2,6 +2,7 @@
 
 import audioop
 import io
+import math
 import wave
 from bisect import bisect_left, insort
 from typing import Literal
@@ -19,7 +20,7 @@ _LONGEST_OTHER_S = 12
 _CLOSING_PAUSE_S = 1.2
 _LOST_PACKETS_S = 0.5
 _JUDGED_AFTER_S = 10  # bad sound ends an attempt here, so nobody talks on in vain
-_VOICE_CHECKED_AT_S = 6  # of sound, not of the recording
+_VOICE_CHECKED_EVERY_S = 6  # of sound, not of the recording
 _AUDIBLE_DBFS = -55
 _ABOVE_NOISE_DB = 6
 _RANGE_DB = 30
@@ -47,7 +48,8 @@ class RecordingAttempt:
         self._clipped = 0
         self._quiet_s = 0.0
         self._interrupted = False
-        self._voice_unchecked = needs_voice and step.task == "speech"
+        can_check = needs_voice and rate_hz > 8000  # a telephone cuts the low pitch that it needs
+        self._voice_check_at_s = _VOICE_CHECKED_EVERY_S if can_check else math.inf
         self._unlike_speech = False
         longest_s = _LONGEST_SPEECH_S if step.task == "speech" else _LONGEST_OTHER_S
         self._most_bytes = 2 * rate_hz * longest_s
@@ -124,10 +126,10 @@ class RecordingAttempt:
         if self.step.task != "speech":
             return speech_s >= self.step.wanted_s and self._quiet_s >= _CLOSING_PAUSE_S
         judged = len(self._levels) * FRAME_S >= _JUDGED_AFTER_S
-        if self._voice_unchecked and (speech_s >= _VOICE_CHECKED_AT_S or (judged and speech_s > 2)):
+        if speech_s >= self._voice_check_at_s:
             heard = bytes(self._pcm[: self._measured_bytes])
             self._unlike_speech = is_unlike_speech(heard, self.rate_hz, self._threshold())
-            self._voice_unchecked = False
+            self._voice_check_at_s += _VOICE_CHECKED_EVERY_S
         if self._unlike_speech or speech_s >= self.step.wanted_s:
             return True
         return judged and self._sound_fault() is not None

@@ -35,6 +35,8 @@ class Script(BaseModel, frozen=True):
     prompts: Prompts
     other_languages: list[Prompts] = []
     questions: list[QuestionName] = []
+    answers_suffice: bool = True
+    """If true, a model scores the answers about symptoms even without a recording."""
     ask_to_keep: bool = False
     """If true, the visit asks for a second consent, to keep the recordings for training."""
     patience_s: float = PATIENCE_S

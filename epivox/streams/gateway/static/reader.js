@@ -2,6 +2,15 @@
 // A voice that is not local would send the text, and so a person's result, to another host.
 
 let stopReading = () => {};
+const recordings = new Map();
+
+function fetchRecordings({ code }) {
+  if (!recordings.has(code)) {
+    const fetching = fetch(`kiosk/sounds/${encodeURIComponent(code)}`).then((reply) => reply.json());
+    recordings.set(code, fetching.catch(() => recordings.delete(code)));
+  }
+  return recordings.get(code);
+}
 
 function localVoice({ code }) {
   const voices = window.speechSynthesis?.getVoices() ?? [];
@@ -22,9 +31,10 @@ export function read(language, { prompts = [], code }, onProgress) {
   if (language.recorded) {
     const keys = [...prompts, ...letters.map((letter) => `code_${letter.toLowerCase()}`)];
     const audio = new Audio();
-    const playNext = () => {
+    const playNext = async () => {
+      const sounds = await fetchRecordings(language);
       if (!keys.length) return;
-      audio.src = `kiosk/sounds/${encodeURIComponent(language.code)}/${keys.shift()}`;
+      audio.src = sounds[keys.shift()] ?? "";
       audio.play().catch(() => {});
     };
     Object.assign(audio, { onended: playNext, onerror: playNext, ontimeupdate: onProgress });
