@@ -106,7 +106,7 @@ class GatewayCalls(Transport):
     def withdrawal(self, referral_code: str) -> Json:
         """Withdraw, and return `found` and, for a screening of another region, `elsewhere`."""
         body = {"referral_code": referral_code}
-        return self._json("POST", "/v1/withdrawals", "found", json=body)
+        return self._json("POST", "/v1/withdrawals", "found", json=body, params={"explain": True})
 
     def script(self, version: int = 1) -> Json:
         """Return this device's name and region, the tasks to record, and the prompts.

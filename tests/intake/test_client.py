@@ -26,7 +26,7 @@ from tests.support.builders import hiss, wav
 from tests.test_gateway import Gateway
 
 AUDIO = wav(hiss(1))
-WRITES = {"submit", "withdraw", "heartbeat", "close"}
+WRITES = {"submit", "withdraw", "withdrawal", "heartbeat", "close"}
 
 
 @pytest.fixture(scope="module")

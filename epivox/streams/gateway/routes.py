@@ -73,7 +73,7 @@ class WithdrawalRequest(BaseModel, extra="forbid"):
 
 class WithdrawalReply(BaseModel):
     found: bool = Field(description="If not, it is erased should it still arrive.")
-    elsewhere: bool = Field(False, description="It lies outside the device's region, and stays.")
+    elsewhere: bool = Field(False, description="With `explain`: it is in another region.")
 
 
 def sending_device(intake: Intake) -> Callable[..., Awaitable[Device]]:
@@ -162,7 +162,7 @@ def gateway_routes(intake: Intake) -> APIRouter:
 
     @router.post("/v1/withdrawals", response_model_exclude_defaults=True)
     async def withdrawal(
-        body: WithdrawalRequest, grant: Annotated[Grant, asker]
+        body: WithdrawalRequest, grant: Annotated[Grant, asker], explain: bool = False
     ) -> WithdrawalReply:
         """Erase a screening at its person's request. A device reaches only its own region's."""
         region = None
@@ -170,7 +170,7 @@ def gateway_routes(intake: Intake) -> APIRouter:
             intake.rate_limiter.admit(grant.name)
             region = (await to_thread.run_sync(intake.device, grant.name)).region
         ended = await to_thread.run_sync(withdraw_and_explain, store, body.referral_code, region)
-        return WithdrawalReply(found=ended == "erased", elsewhere=ended == "elsewhere")
+        return WithdrawalReply(found=ended == "erased", elsewhere=explain and ended == "elsewhere")
 
     return router
 

@@ -140,7 +140,7 @@ function withdraw(language, problem = "", typed = "") {
   const page = { event: "withdraw", paragraphs: [{ text: labels.withdraw_ask }], typed, keys: { 1: labels.erase, 2: labels.back } };
   async function erase() {
     const referral_code = $("typed").value;
-    const { status, fields } = await post("v1/withdrawals", { referral_code });
+    const { status, fields } = await post("v1/withdrawals?explain=true", { referral_code });
     if (!isShown(page)) return;
     if (fields?.found) {
       drawForAWhile(language, { event: "erased", ...saying(labels, "erased"), keys: { 1: labels.finish } }, () => start());
