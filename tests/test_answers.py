@@ -79,7 +79,8 @@ def test_a_form_without_a_file_carries_the_band_and_never_the_age(tmp_path):
     answers = {"age_band": "65+", "sex": "female", "symptoms": ["fever", "sore_throat"]}
     assert [msgpack.unpackb(one)["answers"] for one in sent] == [answers]
     done = gateway.client.get("/v1/screenings/a").json()
-    assert (done["language"], done["advice"]) == ("es-MX", "flagged")
+    assert (done["language"], done["advice"]) == ("es-MX", None)  # it is about recordings
+    assert done["parts"] == {"answers": {"outcome": "flagged", "cause": None}}
 
 
 def test_answers_alone_are_refused_where_no_model_takes_them(tmp_path, screener):

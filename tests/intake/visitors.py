@@ -34,6 +34,7 @@ navigator.mediaDevices.getUserMedia = async (wanted) => {
   return stream;
 };
 window.touching = setInterval(() => dispatchEvent(new Event("pointerdown")), 350);
+addEventListener("click", ({ target }) => (window.tapped = target.closest("button")), true);
 window.seen = [];
 new MutationObserver(() => {
   const [view, text] = [document.body?.dataset.view, document.body?.innerText];
@@ -53,8 +54,11 @@ class Visitor:
         return self.page.get_by_role("button", name=name, exact=True)
 
     def tap(self, *names):
+        """Tap each button, and wait until it is gone, since the next page may have its like."""
         for name in names:
             self.button(name).click()
+            if name != "Start recording":
+                self.page.wait_for_function("() => !tapped.isConnected || tapped.ariaPressed")
 
     def sees(self, text, where="main"):
         expect(self.page.locator(where)).to_contain_text(text, timeout=SOON_MS)

@@ -26,6 +26,12 @@ def test_it_tells_its_story_and_keeps_moving(demo, page):
     assert len(demo.get("/v1/rates", region=WAVE)["rows"]) >= 120
 
 
+def test_its_kiosk_offers_both_languages(demo, page):
+    page.goto(f"{demo.dashboard}/kiosk")
+    for name in "English", "Español":
+        expect(page.get_by_role("button", name=name)).to_be_visible(**SLOW)
+
+
 def test_it_never_mixes_with_real_data(demo, tmp_path):
     assert demo.cli("region", "list").stdout.splitlines()[1:] == ["real\t\t\tUTC"]
     assert "real" not in {region["code"] for region in demo.get("/v1/regions")["regions"]}

@@ -77,21 +77,30 @@ function drawKeys({ keys = {}, chosen }, press) {
       if (toggles || detail < 2) press(value); // a double tap must not answer the next page
     };
     const button = element("button", { value, onclick, ...(typeof label === "string" ? { textContent: label } : label) });
-    if (toggles) button.setAttribute("aria-pressed", chosen.includes(value));
+    if (toggles) button.setAttribute("aria-pressed", false);
     return button;
   });
   $("keys").replaceChildren(...buttons);
-  $("keys").className = chosen?.length ? "some-chosen" : "";
   return buttons;
+}
+
+// The buttons stay in place, so that neither the focus nor a quick next tap is lost.
+function markChosen({ keys, chosen }) {
+  $("keys").className = chosen?.length ? "some-chosen" : "";
+  for (const button of chosen ? $("keys").children : []) {
+    button.textContent = keys[button.value];
+    if (button.hasAttribute("aria-pressed")) button.setAttribute("aria-pressed", chosen.includes(button.value));
+  }
 }
 
 export function draw(page, press) {
   const { event, paragraphs = [], prompts = [] } = page;
-  const [toggled, focused] = [page.chosen && shown.chosen, document.activeElement.value];
+  const toggled = page.chosen && shown.chosen;
   shown = page;
-  const buttons = drawKeys(page, press);
-  if (toggled) return buttons.find(({ value }) => value === focused)?.focus();
+  if (toggled) return markChosen(page);
 
+  const buttons = drawKeys(page, press);
+  markChosen(page);
   document.body.dataset.view = event;
   $("title").textContent = event === "recording" ? language.labels.listening : language.labels.title;
   showProblem();
