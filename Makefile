@@ -9,7 +9,7 @@ run: .venv/server.installed
 
 test: lint
 	-tests/install-programs.sh
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 5 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
