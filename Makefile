@@ -2,14 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint
+.PHONY: run test lint programs
 
 run: .venv/server.installed
 	$(BIN)/epivox serve $(ARGS)
 
-test: lint
+# The tests start hundreds of processes, which should not each compile every module.
+test: lint programs
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 5 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+programs:
 	-tests/install-programs.sh
-	$(BIN)/pytest --numprocesses 5 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -21,6 +21,7 @@ from tests.support.released import unpack_release
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # torch would spin while others need the core
 # Python 3.11 can crash if such a thread formats a traceback while pytest parses a module.
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
 
@@ -28,12 +29,15 @@ logging.getLogger("kafka").setLevel(logging.CRITICAL)
 CORPORA = Path(os.environ.get("EPIVOX_CORPORA", ROOT.parent / "shared")).resolve() / "corpora"
 
 
-MOSTLY_WAITING = "test_kafka_going_back", "test_failover", "test_faults"
+LONGEST = (
+    *("test_kafka_going_back", "test_failover", "test_faults", "test_stores", "test_clocks"),
+    *("test_training", "test_packaging", "test_pipeline", "test_model_folders"),
+)
 
 
 def pytest_collection_modifyitems(items):
-    """Start the longest waits first, so that other tests use the cores meanwhile."""
-    items.sort(key=lambda item: item.path.stem not in MOSTLY_WAITING)
+    """Start the longest files first, so that no core is idle at the end."""
+    items.sort(key=lambda item: item.path.stem not in LONGEST)
 
 
 @pytest.fixture(scope="session")

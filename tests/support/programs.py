@@ -25,6 +25,7 @@ from cryptography.hazmat.primitives.serialization import (
 
 ROOT = Path(__file__).parents[2]
 COMPOSE = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+_QUICK_START = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]  # at some cost in throughput
 EPIVOX = [sys.executable, "-m", "epivox"]
 
 
@@ -239,7 +240,7 @@ listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=\\
     config = folder / "server.properties"
     config.write_text(settings)
     java = [program("java"), "-Xmx512m", "-cp", f"{jars}/*"]
-    java += ["-XX:TieredStopAtLevel=1"] * quick_start  # at some cost in throughput
+    java += _QUICK_START * quick_start
     storage = ["kafka.tools.StorageTool", "format", "-t", "ZXBpdm94LXRlc3QtYnJrcg", "-c", config]
     storage += ["--add-scram", "SCRAM-SHA-512=[name=epivox,password=secret]"]
     process = Process([*java, "kafka.Kafka", config], folder / "kafka.log", listens(port))
