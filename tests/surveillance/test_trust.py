@@ -98,7 +98,7 @@ def test_a_person_hears_the_most_urgent_outcome_of_the_trusted_models(agency):
         results = [agency.store.results.get(visit.key) for visit in visits]
         both = results[0].model_copy(update={"entries": [one.entries[0] for one in results]})
         assert len(intake.verdicts(both)) == len(verdicts)
-        return intake.advice(both)
+        return intake.advice_by_part(both).recording
 
     assert told("kiosk", (trial, FLAG)) is None
     assert told("kiosk", (trial, FLAG), (agency.model, CLEAR)) == "not_flagged"

@@ -15,7 +15,6 @@ from epivox.errors import BusyError, InputError, UnavailableError, UnconfirmedEr
 from epivox.messages import (
     Channel,
     Language,
-    Outcome,
     Recording,
     RegionCode,
     Screening,
@@ -196,10 +195,6 @@ class Intake:
     def verdicts(self, result: Result) -> list[Verdict]:
         """Return the verdicts that the device may read."""
         return [entry.verdict for entry in result.entries] if self.individual_results else []
-
-    def advice(self, result: Result) -> Outcome | None:
-        """Return the most urgent outcome of the trusted models that judge only the recordings."""
-        return self.advice_by_part(result).recording
 
     def advice_by_part(self, result: Result) -> Advice:
         """Return what to tell the person about their voice, their cough and their answers."""
