@@ -1,6 +1,6 @@
 """The fault run, on real Kafka and Redis and on `epivox serve`. It needs what `make test` installs.
 
-python -m benchmarks.faults [--screenings 5000] [--seed 0] [--outage 1020] [DEPLOYMENT...]
+python -m benchmarks.faults [--screenings 5000] [--seed 0] [--outage 1020] [--rounds N] [DEPLOYMENT...]
 """
 
 import argparse
@@ -25,6 +25,7 @@ parser.add_argument("deployments", nargs="*", help=f"Default: {', '.join(DEPLOYM
 parser.add_argument("--screenings", type=int, default=5000)
 parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--outage", type=int, default=1020, help="Of the single Redis, in seconds.")
+parser.add_argument("--rounds", type=int, help="How often each fault comes.")
 options = parser.parse_args()
 sent = visits(options.screenings, options.seed)
 root = Path(tempfile.mkdtemp())
@@ -49,7 +50,7 @@ def run(name):
         deployment.env |= HOOKED
         outage_s, started = options.outage * (name == "cluster"), time.monotonic()
         storm = Storm(deployment.start(), options.seed, 25, outage_s)
-        answers, rates = storm.run(sent, rounds, its_disasters)
+        answers, rates = storm.run(sent, options.rounds or rounds, its_disasters)
         unmended = [one for one in deployment.losses() if one["referral_code"]]
     before, lost = storm.counted_before_resending, storm.losses.total()
     print(

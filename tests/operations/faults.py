@@ -279,4 +279,5 @@ class Storm:
         deployment = self.deployment
         if "worker" in self.targets:
             eventually(deployment.workers_have_joined, 180)
+            deployment.configure_topic({"segment.ms": "2000"})  # a new topic waits ten minutes
         eventually(lambda: not deployment.holds_audio(), 180)
