@@ -1,6 +1,6 @@
 """The fault run, on real Kafka and Redis and on `epivox serve`. It needs what `make test` installs.
 
-python -m benchmarks.faults [--screenings 5000] [--seed 0] [--outage 1020] [--rounds N] [DEPLOYMENT...]
+python -m benchmarks.faults [--screenings 5000] [--seed 0] [--outage 1020] [--rounds N] [NAME...]
 """
 
 import argparse
