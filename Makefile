@@ -20,6 +20,9 @@ lint: .venv/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+# The tests compile the few modules that they use.
+.venv/dev.installed: INSTALL := $(subst --quiet,--quiet --no-compile,$(INSTALL))
+
 .venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing epivox[$*] into .venv"
 	$(INSTALL) ".[$*]"

@@ -21,7 +21,7 @@ from tests.support.released import unpack_release
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # torch would spin while others need the core
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # other test processes need the other cores
 # Python 3.11 can crash if such a thread formats a traceback while pytest parses a module.
 logging.getLogger("kafka").setLevel(logging.CRITICAL)
 

@@ -1,5 +1,6 @@
 """One device cannot spoil the rest, by repeating a sound or by being slow."""
 
+import select
 import socket
 import time
 from contextlib import ExitStack, suppress
@@ -95,7 +96,8 @@ def test_slow_uploads_of_one_device_leave_room_for_the_others(single_machine):
         drips = [
             begin(stack, single_machine, "POST", "/v1/screenings", slow.token) for _ in range(70)
         ]
-        eventually(lambda: slow.post(0).status_code == 429)
+        eventually(lambda: len(select.select(drips, [], [], 0)[0]) >= 6)  # those past 64
+        assert slow.post(0).status_code == 429
         assert other.post(1).status_code == 202
         with pytest.raises(OSError):  # noqa: PT011, PT012
             for _ in range(60):  # a byte a second is a stall
